@@ -1,0 +1,3 @@
+"""Encore: a replication suite for few-shot music modelling."""
+
+__version__ = "0.1.0"

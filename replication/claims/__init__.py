@@ -1,0 +1,1 @@
+"""Reported values, ranges and verdicts, their statistics, and the report."""

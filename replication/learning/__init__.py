@@ -1,0 +1,1 @@
+"""Devices, checkpoints, training, meta-learning and sampling. Knows nothing of MIDI."""

@@ -1,0 +1,65 @@
+"""Checkpoints: safetensors files that say what they are. docs/formats.md lists the fields."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from replication.errors import FileError
+from replication.files import atomic, digest
+
+FORMAT = 1
+
+
+@dataclass
+class Checkpoint:
+    config: dict[str, Any]
+    weights: dict[str, Tensor]
+    step: int = 0
+    history: list[dict[str, float]] = field(default_factory=list)
+    # One entry for each stretch of training: its device, versions, steps and seconds.
+    runs: list[dict[str, Any]] = field(default_factory=list)
+    # Only unfinished training has one.
+    optimizer: dict[str, Tensor] = field(default_factory=dict)
+
+    def save(self, path: str | Path) -> None:
+        tensors = {
+            f"{group}/{name}": tensor.detach().cpu().contiguous()
+            for group in ("weights", "optimizer")
+            for name, tensor in getattr(self, group).items()
+        }
+        metadata = {"format": FORMAT, "digest": _digest(tensors)}
+        metadata |= {name: getattr(self, name) for name in ("config", "step", "history", "runs")}
+        metadata["order"] = list(tensors)
+        with atomic(path) as scratch:
+            scratch.write_bytes(save(tensors, {k: json.dumps(v) for k, v in metadata.items()}))
+
+    @classmethod
+    def load(cls, path: str | Path, device: str = "cpu") -> "Checkpoint":
+        try:
+            with safe_open(path, "pt") as file:
+                metadata = {k: json.loads(v) for k, v in (file.metadata() or {}).items()}
+                if metadata["format"] != FORMAT:
+                    cause = f"checkpoint format {metadata['format']} needs a newer Encore"
+                    raise FileError(path, cause)
+                tensors = {name: file.get_tensor(name) for name in metadata["order"]}
+            config, step, history, runs = (
+                metadata[k] for k in ("config", "step", "history", "runs")
+            )
+        except (OSError, SafetensorError, KeyError, ValueError) as error:
+            raise FileError(path, f"not a readable Encore checkpoint ({error})") from error
+        if _digest(tensors) != metadata.get("digest"):
+            raise FileError(path, "the checkpoint is damaged: its tensors do not match its digest")
+        groups: dict[str, dict[str, Tensor]] = {"weights": {}, "optimizer": {}}
+        for key, tensor in tensors.items():
+            group, name = key.split("/", 1)
+            groups[group][name] = tensor.to(device, copy=True)
+        return cls(config, groups["weights"], step, history, runs, groups["optimizer"])
+
+
+def _digest(tensors: dict[str, Tensor]) -> str:
+    return digest(*(tensor.numpy().tobytes() for tensor in tensors.values()))

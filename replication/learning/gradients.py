@@ -1,0 +1,123 @@
+"""What a training step descends: the plain loss, or MAML's loss after adaptation."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from replication.learning.compute import Compute
+from replication.learning.kernels import Kernel
+from replication.learning.layers import Weights, per_task
+from replication.learning.model import Model, window_nll
+from replication.learning.noise import Masks
+
+Gradient = tuple[Tensor, list[Tensor]]  # a loss, and its gradient in the order of the weights
+Objective = Callable[[Weights, Tensor, Masks | None], Gradient]
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """The inner loop: `steps` steps of SGD on a task's first `support` windows."""
+
+    rate: float
+    steps: int
+    support: int
+
+
+def draw_keep(model: Model, masks: Masks | None, windows: Tensor, *lead: int) -> Tensor | None:
+    """Dropout masks for scoring `windows`, with `lead` as further leading axes."""
+    tasks, count, length = windows.shape
+    return masks and masks.draw(*lead, *model.mask_shape(tasks, count, length - 1))
+
+
+@torch.enable_grad()
+def adapt(
+    model: Model,
+    weights: Weights,
+    support: Tensor,
+    keeps: Tensor | None,
+    rate: float | Tensor,
+    steps: int,
+    dtype: torch.dtype,
+    second_order: bool = False,
+) -> Weights:
+    """Each task's weights after SGD on its support windows. The update is never in `dtype`."""
+    for step in range(steps):
+        if not second_order:
+            weights = _as_leaves(weights)
+        keep = None if keeps is None else keeps[step]
+        loss = window_nll(model, weights, support, keep, dtype).mean(-1).sum()
+        slopes = torch.autograd.grad(loss, list(weights.values()), create_graph=second_order)
+        weights = {
+            name: weight - rate * slope
+            for (name, weight), slope in zip(weights.items(), slopes, strict=True)
+        }
+    return weights if second_order else {name: weight.detach() for name, weight in weights.items()}
+
+
+@torch.enable_grad()
+def query_gradient(
+    model: Model,
+    adaptation: Adaptation | None,
+    dtype: torch.dtype,
+    weights: Weights,
+    query: Tensor,
+    query_keep: Tensor | None,
+    support: Tensor | None = None,
+    support_keeps: Tensor | None = None,
+) -> Gradient:
+    """The sum over tasks of the query loss, differentiated through the adaptation if any."""
+    start = _as_leaves(weights)
+    adapted: Weights = per_task(start, len(query))
+    if adaptation and support is not None:
+        rate, steps = adaptation.rate, adaptation.steps
+        adapted = adapt(model, adapted, support, support_keeps, rate, steps, dtype, True)
+    loss = window_nll(model, adapted, query, query_keep, dtype).mean(-1).sum()
+    slopes = torch.autograd.grad(loss, list(start.values()))
+    return loss.detach(), [slope.contiguous() for slope in slopes]
+
+
+def maml(model: Model, adaptation: Adaptation, compute: Compute) -> Objective:
+    """Exact second-order MAML on (task, window, time): mean loss, and task gradients summed."""
+    kernel = Kernel(partial(query_gradient, model, adaptation, compute.dtype), compute)
+
+    def of_tasks(weights: Weights, episodes: Tensor, masks: Masks | None) -> Gradient:
+        support, query = episodes.tensor_split([adaptation.support], dim=1)
+        support_keeps = draw_keep(model, masks, support, adaptation.steps)
+        return kernel(weights, query, draw_keep(model, masks, query), support, support_keeps)
+
+    def objective(weights: Weights, episodes: Tensor, masks: Masks | None) -> Gradient:
+        size = compute.at_once(len(episodes), model.cpu_windows // adaptation.support)
+        loss, slopes = _total(of_tasks(weights, part, masks) for part in episodes.split(size))
+        return loss / len(episodes), slopes
+
+    return objective
+
+
+def plain(model: Model, compute: Compute) -> Objective:
+    """The mean loss of a batch of (window, time), and its gradient."""
+    kernel = Kernel(partial(query_gradient, model, None, compute.dtype), compute)
+
+    def objective(weights: Weights, batch: Tensor, masks: Masks | None) -> Gradient:
+        parts = batch[None].split(compute.at_once(len(batch), model.cpu_windows), dim=1)
+        loss, slopes = _total(kernel(weights, x, draw_keep(model, masks, x)) for x in parts)
+        if len(parts) > 1:
+            slopes = list(torch._foreach_div(slopes, len(parts)))
+        return loss / len(parts), slopes
+
+    return objective
+
+
+def _as_leaves(weights: Weights) -> dict[str, Tensor]:
+    return {name: weight.detach().requires_grad_() for name, weight in weights.items()}
+
+
+def _total(gradients: Iterable[Gradient]) -> Gradient:
+    rest = iter(gradients)
+    loss, slopes = next(rest)
+    # Out of place: two weights with the same gradient may share one tensor.
+    for more_loss, more in rest:
+        loss, slopes = loss + more_loss, list(torch._foreach_add(slopes, more))
+    return loss, slopes

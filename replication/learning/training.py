@@ -1,0 +1,124 @@
+"""The training loop: Adam, validation, and resuming where a killed run stopped."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from replication.errors import EncoreError, FileError
+from replication.learning.checkpoints import Checkpoint
+from replication.learning.compute import Compute
+from replication.learning.gradients import Gradient
+from replication.learning.layers import Weights
+from replication.progress import OutOfTime, Progress
+
+log = logging.getLogger(__name__)
+SAVE_EVERY_SECONDS = 30
+
+
+class Adam:
+    """PyTorch's fused Adam, with its state in a plain dictionary that a checkpoint can hold."""
+
+    def __init__(self, weights: Weights, rate: float, state: dict[str, Tensor]) -> None:
+        self.names, self.weights = list(weights), list(weights.values())
+        self.optimizer = torch.optim.Adam(self.weights, lr=rate, fused=True)
+        for key, tensor in state.items():
+            name, part = key.rsplit("/", 1)
+            self.optimizer.state[weights[name]][part] = tensor
+
+    def step(self, slopes: list[Tensor]) -> None:
+        for weight, slope in zip(self.weights, slopes, strict=True):
+            weight.grad = slope
+        self.optimizer.step()
+
+    def state(self) -> dict[str, Tensor]:
+        return {
+            f"{name}/{part}": tensor
+            for name, weight in zip(self.names, self.weights, strict=True)
+            for part, tensor in self.optimizer.state[weight].items()
+        }
+
+
+def resume_path(output: str | Path) -> Path:
+    """Not a workflow output, so Snakemake leaves it alone when a job fails."""
+    return Path(f"{output}.resume")
+
+
+def train(
+    start: Checkpoint,
+    gradient: Callable[[Weights, int], Gradient],
+    validate: Callable[[Weights], float],
+    *,
+    steps: int,
+    learning_rate: float,
+    validate_every: int,
+    compute: Compute,
+    output: str | Path,
+    label: str,
+    deadline: float | None = None,
+) -> Checkpoint:
+    """Trains from `start`, or from an interrupted run of the same config, and saves the result.
+
+    `gradient(weights, step)` must take its data and its noise from the step number alone. That is
+    what lets a resumed run end on the same weights as an unbroken one.
+    """
+    unfinished = resume_path(output)
+    state = _resume(unfinished, start.config, compute.device) if unfinished.exists() else start
+    weights = {name: weight.to(compute.device, copy=True) for name, weight in state.weights.items()}
+    adam = Adam(weights, learning_rate, state.optimizer)
+    history, step = list(state.history), state.step
+    began = saved = time.monotonic()
+
+    def snapshot() -> Checkpoint:
+        if not all(weight.isfinite().all() for weight in weights.values()):
+            raise _diverged(label, step)
+        seconds = round(time.monotonic() - began, 1)
+        run = compute.describe() | {"steps": step - state.step, "seconds": seconds}
+        return Checkpoint(state.config, weights, step, history, [*state.runs, run], adam.state())
+
+    log.info("%s: steps %d to %d on %s", label, step, steps, compute)
+    progress = Progress(label, steps, step, deadline)
+    try:
+        for _ in progress:
+            loss, slopes = gradient(weights, step)
+            adam.step(slopes)
+            step += 1
+            if step % validate_every == 0 or step == steps:
+                nll = validate(weights)
+                if not math.isfinite(nll):
+                    raise _diverged(label, step)
+                history.append({"step": step, "batch_nll": loss.item(), "validation_nll": nll})
+                progress.note = f"validation NLL {nll:.3f}"
+                log.info("step %d: batch NLL %.4f, validation NLL %.4f", step, loss, nll)
+            if time.monotonic() - saved > SAVE_EVERY_SECONDS:
+                snapshot().save(unfinished)
+                saved = time.monotonic()
+    except OutOfTime:
+        if step > state.step:
+            snapshot().save(unfinished)
+        raise
+    finished = replace(snapshot(), optimizer={})
+    finished.save(output)
+    unfinished.unlink(missing_ok=True)
+    return finished
+
+
+def _resume(path: Path, config: dict, device: str) -> Checkpoint:
+    try:
+        state = Checkpoint.load(path, device)
+    except FileError as error:
+        raise EncoreError(f"{error}. Delete it to train from the start.") from error
+    changed = [key for key in config | state.config if config.get(key) != state.config.get(key)]
+    if changed:
+        cause = f"was trained with a different {', '.join(changed)}"
+        raise FileError(path, f"{cause}. Delete it to train from the start.")
+    return state
+
+
+def _diverged(label: str, step: int) -> EncoreError:
+    return EncoreError(f"{label}: the loss is not finite by step {step}; lower the learning rate")

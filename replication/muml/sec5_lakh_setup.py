@@ -1,0 +1,20 @@
+"""Section 5.1: a task is a genre, and each of its windows comes from a different song."""
+
+import numpy as np
+import pandas as pd
+
+from replication.corpora.tasks import Episodes, Tasks
+from replication.corpora.tokens import Corpus
+
+
+class GenreTasks(Tasks):
+    def __init__(self, corpus: Corpus, songs: pd.DataFrame, windows: int, notes: int) -> None:
+        songs = songs[songs.groupby("task")["song"].transform("size") >= windows]
+        super().__init__(corpus, songs, windows, notes)
+        genres = dict(list(songs.groupby("task")))
+        self.names = [str(name) for name in genres]
+        self.members = [genre.index.to_numpy() for genre in genres.values()]
+
+    def place(self, rng: np.random.Generator, tasks: np.ndarray) -> Episodes:
+        rows = [rng.choice(self.members[task], self.windows, replace=False) for task in tasks]
+        return self.anywhere_in(rng, np.stack(rows))

@@ -1,0 +1,97 @@
+"""MIDI files in and out."""
+
+from pathlib import Path
+
+import numpy as np
+import symusic
+
+from replication.errors import FileError
+from replication.files import atomic
+from replication.music.notes import SECONDS_PER_BEAT, Notes
+
+MAX_BYTES = 16 * 2**20
+MAX_BEATS = 1_000_000
+TICKS_PER_BEAT = 480
+
+
+def read_midi(path: str | Path) -> Notes:
+    """The pitched notes of a file, track by track. Drums and notes of no length are left out."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise FileError(path, str(error.strerror).lower()) from error
+    if cause := _refusal(data):
+        raise FileError(path, cause)
+    try:
+        score = symusic.Score.from_midi(data, sanitize_data=True)
+    except (RuntimeError, ValueError) as error:
+        detail = str(error).splitlines()[0]
+        raise FileError(path, f"damaged or cut short ({detail})") from error
+
+    tracks = [track.notes.numpy() for track in score.tracks if not track.is_drum]
+    if not tracks:
+        return Notes.of([], [], [])
+    pitch, time, duration, velocity = (
+        np.concatenate([track[column] for track in tracks])
+        for column in ("pitch", "time", "duration", "velocity")
+    )
+    number = np.repeat(np.arange(len(tracks)), [len(track["time"]) for track in tracks])
+    beat = score.ticks_per_quarter
+    notes = Notes.of(pitch, time / beat, duration / beat, velocity, number)
+    # Negative times are tick counts that overflowed.
+    if len(notes) and (notes.release.max() > MAX_BEATS or min(time.min(), duration.min()) < 0):
+        raise FileError(path, f"longer than the limit of {MAX_BEATS:,} beats or 2^31 ticks")
+    return notes if duration.all() else notes[duration > 0]
+
+
+def _refusal(data: bytes) -> str | None:
+    """Why a file cannot be read, as far as its size and its 14-byte header tell."""
+    if not data:
+        return "the file is empty"
+    if len(data) > MAX_BYTES:
+        return f"larger than the limit of {MAX_BYTES // 2**20} MiB"
+    if data.startswith(b"RIFF") and data[8:12] == b"RMID":
+        return "MIDI in a RIFF wrapper is not supported; export it as a standard MIDI file"
+    if not data.startswith(b"MThd"):
+        return "not a MIDI file"
+    if len(data) < 14:
+        return "cut short inside the header"
+    if data[8:10] == b"\0\2":
+        return "MIDI format 2 (independent sequences) is not supported; export it as format 1"
+    if data[12] & 0x80:
+        return "SMPTE time has no beats; export it with time in bars and beats"
+    if data[12:14] == b"\0\0":
+        return "damaged (zero ticks per beat)"
+    return None
+
+
+def write_midi(notes: Notes, path: str | Path) -> None:
+    """Writes the notes for piano at 120 beats a minute."""
+    notes = notes[np.argsort(notes.onset, kind="stable")]
+    onset = np.rint(notes.onset * TICKS_PER_BEAT).astype(np.int32)
+    length = np.maximum(np.rint(notes.duration * TICKS_PER_BEAT), 1).astype(np.int32)
+    lane = _lanes(notes.pitch.tolist(), onset.tolist(), (onset + length).tolist())
+
+    score = symusic.Score(TICKS_PER_BEAT)
+    score.tempos.append(symusic.Tempo(0, qpm=60 / SECONDS_PER_BEAT))
+    for number in np.unique(lane):
+        here = lane == number
+        pitch, velocity = notes.pitch[here].astype(np.int8), notes.velocity[here].astype(np.int8)
+        track = symusic.Track()
+        track.notes = symusic.Note.from_numpy(onset[here], length[here], pitch, velocity)
+        score.tracks.append(track)
+    with atomic(path) as scratch:
+        scratch.write_bytes(score.dumps_midi())
+
+
+def _lanes(pitches: list[int], onsets: list[int], releases: list[int]) -> np.ndarray:
+    """Spreads overlapping notes of one pitch over tracks: within one, their ends are ambiguous."""
+    busy_until: list[list[int]] = [[] for _ in range(128)]
+    lanes = []
+    for pitch, onset, release in zip(pitches, onsets, releases, strict=True):
+        busy = busy_until[pitch]
+        lane = next((lane for lane, end in enumerate(busy) if end <= onset), len(busy))
+        busy[lane : lane + 1] = [release]
+        lanes.append(lane)
+    return np.array(lanes, dtype=np.int64)

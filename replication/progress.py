@@ -1,0 +1,44 @@
+"""A progress bar with time remaining. Hand-made, since a bare GPU node may have no tqdm."""
+
+import sys
+import time
+from collections.abc import Iterator
+from datetime import timedelta
+
+
+class OutOfTime(Exception):
+    """A job reached its deadline. What it could save is saved."""
+
+
+def clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))
+
+
+class Progress:
+    """Counts from `start` to `stop`, and raises `OutOfTime` between items after `deadline`."""
+
+    def __init__(self, label: str, stop: int, start: int = 0, deadline: float | None = None):
+        self.label, self.start, self.stop, self.deadline = label, start, stop, deadline
+        self.note = ""
+
+    def __iter__(self) -> Iterator[int]:
+        terminal = sys.stderr.isatty()
+        began = due = time.monotonic()
+        for item in range(self.start, self.stop):
+            if self.deadline is not None and time.time() > self.deadline:
+                raise OutOfTime(f"{self.label} stopped at {item:,} of {self.stop:,}")
+            yield item
+            now = time.monotonic()
+            if item == self.start:
+                # The first item pays for compilation, so it says nothing about the rest.
+                began, due = now, now + 2
+            elif now >= due or item + 1 == self.stop:
+                left = (now - began) / (item - self.start) * (self.stop - item - 1)
+                self._show(item + 1, left, terminal)
+                due = now + (0.5 if terminal else 60)
+
+    def _show(self, done: int, left: float, terminal: bool) -> None:
+        bar = "#" * (15 * done // self.stop)
+        line = f"{self.label} [{bar:.<15}] {done}/{self.stop}, {clock(left)} left {self.note}"
+        end = "\n" if done == self.stop or not terminal else "\r"
+        print(("\x1b[K" if terminal else "") + line.rstrip(), end=end, file=sys.stderr, flush=True)
