@@ -10,6 +10,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from replication.learning.product import product
+
 Weights = Mapping[str, Tensor]
 
 
@@ -19,7 +21,7 @@ def per_task(weights: Weights, tasks: int) -> dict[str, Tensor]:
 
 
 def affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    return torch.bmm(x, weight.mT.to(x.dtype)) + bias[:, None].to(x.dtype)
+    return product(x, weight.mT.to(x.dtype)) + bias[:, None].to(x.dtype)
 
 
 def linear(x: Tensor, weights: Weights, name: str) -> Tensor:

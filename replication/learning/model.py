@@ -1,11 +1,15 @@
 """What training and evaluation need from a model."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
 from replication.learning.layers import Weights, one_hot
+
+# From the next tokens (task, window, time) and their dropout masks to the logits that follow them.
+Decoder = Callable[[Tensor, Tensor | None], Tensor]
 
 
 class Model(Protocol):

@@ -3,13 +3,25 @@
 Weights are named and initialised as in the `torch.nn` layers that `layers()` builds.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from replication.learning.layers import Weights, affine, dropout, linear, one_hot
+from replication.learning.attention import KeyValueCache, causal_attention
+from replication.learning.layers import (
+    Weights,
+    affine,
+    dropout,
+    layer_norm,
+    linear,
+    one_hot,
+    sinusoids,
+)
+from replication.learning.model import Decoder
+from replication.learning.product import product
 from replication.learning.recurrence import lstm
 
 VOCABULARY = 128
@@ -50,7 +62,7 @@ class TripleModel:
         A token's input is the sum of its own row and its role's; the roles' rows come last.
         """
         for_token, for_role = matrix.chunk(2, -1)
-        tokens = torch.bmm(weights["token.weight"].to(dtype), for_token.mT.to(dtype))
+        tokens = product(weights["token.weight"].to(dtype), for_token.mT.to(dtype))
         return torch.cat([tokens, affine(weights["role.weight"].to(dtype), for_role, bias)], 1)
 
 
@@ -59,7 +71,7 @@ def look_up(table: Tensor, tokens: Tensor, positions: Tensor) -> Tensor:
     size = VOCABULARY + ROLES
     rows = one_hot(tokens, size, table.dtype)
     rows = rows + one_hot(VOCABULARY + positions % ROLES, size, table.dtype)
-    return torch.bmm(rows.flatten(1, 2), table)
+    return product(rows.flatten(1, 2), table)
 
 
 @dataclass(frozen=True)
@@ -91,5 +103,79 @@ class LSTM(TripleModel):
         return linear(x, weights, "output").unflatten(1, (length, windows)).transpose(1, 2)
 
 
-def build(architecture: str, **sizes: Any) -> LSTM:
-    return {"lstm": LSTM}[architecture](**sizes)
+@dataclass(frozen=True)
+class Transformer(TripleModel):
+    """As released, each block adds the positions again and has a one-layer feed-forward part."""
+
+    heads: int
+    # More than this and the attention scores fall out of the processor's cache.
+    cpu_windows: ClassVar[int] = 8
+
+    def body(self) -> dict[str, nn.Module]:
+        def block() -> nn.Module:
+            parts = {
+                "attention": nn.MultiheadAttention(self.width, self.heads, batch_first=True),
+                "attention_norm": nn.LayerNorm(self.width),
+                "feed": nn.Linear(self.width, self.width),
+                "feed_norm": nn.LayerNorm(self.width),
+            }
+            return nn.ModuleDict(parts)
+
+        return {
+            "input": nn.Linear(2 * self.width, self.width),
+            "blocks": nn.ModuleList(block() for _ in range(self.depth)),
+        }
+
+    def mask_shape(self, tasks: int, windows: int, length: int) -> tuple[int, ...]:
+        return self.depth, 3, tasks, windows * length, self.width
+
+    def logits(
+        self, weights: Weights, tokens: Tensor, keep: Tensor | None, dtype: torch.dtype
+    ) -> Tensor:
+        table = self.input_table(weights, weights["input.weight"], weights["input.bias"], dtype)
+        return self._run(weights, table, tokens, keep, [causal_attention] * self.depth, 0)
+
+    def decoder(self, weights: Weights, capacity: int) -> Decoder:
+        """Gives the logits after a prime, then after each further token, up to `capacity` in all."""
+        matrix = weights["input.weight"]
+        table = self.input_table(weights, matrix, weights["input.bias"], matrix.dtype)
+        caches = [KeyValueCache(capacity) for _ in range(self.depth)]
+        attend = [cache.attend for cache in caches]
+        return lambda tokens, keep: self._run(
+            weights, table, tokens, keep, attend, caches[0].length
+        )[:, :, -1]
+
+    def _run(
+        self,
+        weights: Weights,
+        table: Tensor,
+        tokens: Tensor,
+        keep: Tensor | None,
+        attend: Sequence[Callable[[Tensor, Tensor, Tensor], Tensor]],
+        start: int,
+    ) -> Tensor:
+        tasks, windows, length = tokens.shape
+        positions = torch.arange(start, start + length, device=tokens.device)
+        x = look_up(table, tokens, positions)  # (task, window * time, width)
+        code = sinusoids(positions.to(weights["token.weight"].dtype), self.width)
+        code = code.to(x.dtype).repeat(windows, 1)
+        for layer in range(self.depth):
+            name = f"blocks.{layer}"
+            keeps = [None] * 3 if keep is None else keep[layer]
+            x = dropout(x + code, keeps[0], self.dropout)
+
+            in_proj = (weights[f"{name}.attention.in_proj_{part}"] for part in ("weight", "bias"))
+            heads = affine(x, *in_proj).view(tasks * windows, length, 3, self.heads, -1)
+            mixed = attend[layer](*heads.permute(2, 0, 3, 1, 4).flatten(1, 2))
+            mixed = mixed.unflatten(0, (-1, self.heads)).transpose(1, 2).reshape(x.shape)
+            attended = linear(mixed, weights, f"{name}.attention.out_proj")
+            x = x + dropout(attended, keeps[1], self.dropout)
+            x = layer_norm(x, weights, f"{name}.attention_norm")
+
+            x = x + dropout(linear(x, weights, f"{name}.feed").relu(), keeps[2], self.dropout)
+            x = layer_norm(x, weights, f"{name}.feed_norm")
+        return linear(x, weights, "output").unflatten(1, (windows, length))
+
+
+def build(architecture: str, **sizes: Any) -> LSTM | Transformer:
+    return {"lstm": LSTM, "transformer": Transformer}[architecture](**sizes)

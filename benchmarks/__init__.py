@@ -1,0 +1,1 @@
+"""Times Encore against plain use of the libraries that the papers used."""

@@ -1,0 +1,61 @@
+"""Causal attention with a second derivative, which the fused kernels lack, and its cache.
+
+Queries, keys and values are (batch, time, head width), with the heads folded into the batch.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from replication.learning.product import product
+
+
+def causal_attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    return _Attention.apply(query * query.shape[-1] ** -0.5, key, value)[0]
+
+
+class _Attention(torch.autograd.Function):
+    """The gradient is written out so that it, and its own gradient, pass over the scores least."""
+
+    @staticmethod
+    def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        length = query.shape[1]
+        future = query.new_full((length, length), -torch.inf).triu(1)
+        shares = (torch.bmm(query, key.mT) + future).softmax(-1)
+        mixed = torch.bmm(shares, value)
+        ctx.save_for_backward(query, key, value, shares, mixed)
+        ctx.set_materialize_grads(False)
+        return mixed, shares
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        query, key, value, shares, mixed = ctx.saved_tensors
+        # Only a second derivative sends a gradient straight to the shares.
+        d_mixed, direct = gradients
+        d_mixed = d_mixed.contiguous()
+        d_shares, mean = product(d_mixed, value.mT), (d_mixed * mixed).sum(-1, keepdim=True)
+        if direct is not None:
+            d_shares, mean = d_shares + direct, mean + (direct * shares).sum(-1, keepdim=True)
+        d_scores = shares * (d_shares - mean)
+        return product(d_scores, key), product(d_scores.mT, query), product(shares.mT, d_mixed)
+
+
+class KeyValueCache:
+    """One layer's keys and values so far, so that a new token costs one step and not a prefix."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity, self.length = capacity, 0
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        """Takes a whole prime on the first call, then one token at a time."""
+        (batch, count, width), first = key.shape, self.length == 0
+        if first:
+            self.keys, self.values = key.new_empty(2, batch, width, self.capacity)
+        new = slice(self.length, self.length + count)
+        self.keys[..., new], self.values[..., new] = key.mT, value.mT
+        self.length += count
+        if first:
+            return causal_attention(query, key, value)
+        scores = torch.bmm(query * width**-0.5, self.keys[..., : self.length])
+        return torch.bmm(scores.softmax(-1), self.values[..., : self.length].mT)
