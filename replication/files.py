@@ -6,6 +6,10 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @contextmanager
@@ -39,3 +43,9 @@ def digest(*parts: bytes) -> str:
 
 def settings_digest(settings: object) -> str:
     return digest(json.dumps(settings, sort_keys=True).encode())
+
+
+def write_table(frame: "pd.DataFrame", path: str | Path) -> None:
+    """CSV, compressed if the name ends in .gz."""
+    with atomic(path) as scratch:
+        frame.to_csv(scratch, index=False, float_format="%.7g", lineterminator="\n")

@@ -1,13 +1,20 @@
 """A progress bar with time remaining. Hand-made, since a bare GPU node may have no tqdm."""
 
+import re
 import sys
 import time
 from collections.abc import Iterator
 from datetime import timedelta
+from pathlib import Path
 
 
 class OutOfTime(Exception):
     """A job reached its deadline. What it could save is saved."""
+
+
+def label_of(output: str | Path) -> str:
+    """A job's output file, less the digest of its settings and its ending."""
+    return re.sub(r"(-[0-9a-f]{8})?\..*", "", Path(output).name)
 
 
 def clock(seconds: float) -> str:

@@ -1,4 +1,4 @@
-"""Finding, fetching, verifying and encoding a published set of MIDI files."""
+"""Finding, fetching and verifying a published set of MIDI files."""
 
 import tempfile
 from collections.abc import Callable
@@ -7,10 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from replication.corpora.tokens import Corpus
 from replication.errors import EncoreError
 from replication.files import digest
-from replication.music.encodings import encode_file
 
 CHECKSUMS = Path(__file__).parent / "checksums"
 
@@ -30,13 +28,6 @@ class PublishedSet:
     download: Callable[[str, Path], None]
     # The digest of the index, then that of each file, in sorted order.
     checksums: Path
-
-    def encode(self, data: str | Path, url: str, encoding: str) -> Corpus:
-        songs = self.obtain(data, url)
-        folder = Path(data, self.folder)
-        files = songs.drop_duplicates("digest").set_index("digest")["file"]
-        encoded = {str(key): encode_file(folder / file, encoding) for key, file in files.items()}
-        return Corpus.assemble(self.name, encoding, songs, encoded)
 
     def obtain(self, data: str | Path, url: str) -> pd.DataFrame:
         """The verified index, with digests. Downloads only if there is no copy at all."""

@@ -12,9 +12,11 @@ import pandas as pd
 
 from replication.errors import FileError
 from replication.files import atomic, digest
+from replication.music.encodings import read_and_encode
 from replication.music.encodings.triples import NO_TRIPLES, Triples
 
 FORMAT = 1
+DESCRIPTION = ["song", "task", "split", "title", "digest"]
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,8 @@ class Corpus:
     """`songs` has a row for each song in each task it belongs to.
 
     Its columns are `song`, `task`, `split`, `title`, `digest` (of the source file), and `start`
-    and `notes`, which locate the song in `triples`.
+    and `notes`, which locate the song in `triples`. `source_notes` and `source_beats` (to the last
+    onset) describe the file before encoding.
     """
 
     name: str
@@ -31,20 +34,27 @@ class Corpus:
     triples: Triples
 
     @classmethod
-    def assemble(
-        cls, name: str, encoding: str, songs: pd.DataFrame, encoded: dict[str, Triples]
-    ) -> "Corpus":
-        """`encoded` maps file digests to triples, so identical files are stored once."""
-        notes = pd.Series({key: len(triples) for key, triples in encoded.items()})
-        songs = songs[["song", "task", "split", "title", "digest"]].reset_index(drop=True)
-        songs["start"] = songs["digest"].map(notes.cumsum() - notes)
-        songs["notes"] = songs["digest"].map(notes)
-        return cls(name, encoding, songs, np.concatenate([NO_TRIPLES, *encoded.values()]))
+    def encode(cls, name: str, encoding: str, songs: pd.DataFrame, folder: Path) -> "Corpus":
+        """Encodes the `file` of each row under `folder`. Identical files are stored once."""
+        parts, extents, start = [NO_TRIPLES], {}, 0
+        for key, file in songs.groupby("digest", sort=False)["file"].first().items():
+            notes, triples = read_and_encode(folder / file, encoding)
+            parts.append(triples)
+            extents[key] = start, len(triples), len(notes), notes.onset.max(initial=0)
+            start += len(triples)
+        columns = ["start", "notes", "source_notes", "source_beats"]
+        located = pd.DataFrame.from_dict(extents, orient="index", columns=columns)
+        songs = songs[DESCRIPTION].join(located, on="digest").reset_index(drop=True)
+        return cls(name, encoding, songs, np.concatenate(parts))
 
     @cached_property
     def digest(self) -> str:
-        songs = json.dumps(self.songs.to_dict("list")).encode()
+        songs = json.dumps(self.songs[[*DESCRIPTION, "start", "notes"]].to_dict("list")).encode()
         return digest(self.encoding.encode(), songs, self.triples.tobytes())
+
+    def is_training_file(self, songs: pd.DataFrame) -> pd.Series:
+        """Which rows are, byte for byte, a file of the training split."""
+        return songs["digest"].isin(self.split("train")["digest"])
 
     def split(self, name: str) -> pd.DataFrame:
         return self.songs[self.songs["split"] == name]

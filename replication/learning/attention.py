@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
 
 from replication.learning.product import product
 
@@ -56,6 +57,8 @@ class KeyValueCache:
         self.keys[..., new], self.values[..., new] = key.mT, value.mT
         self.length += count
         if first:
-            return causal_attention(query, key, value)
+            return scaled_dot_product_attention(
+                query[None], key[None], value[None], is_causal=True
+            )[0]
         scores = torch.bmm(query * width**-0.5, self.keys[..., : self.length])
         return torch.bmm(scores.softmax(-1), self.values[..., : self.length].mT)

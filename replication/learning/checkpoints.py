@@ -11,8 +11,9 @@ from torch import Tensor
 
 from replication.errors import FileError
 from replication.files import atomic, digest
+from replication.learning.headers import FORMAT, read_header
 
-FORMAT = 1
+DESCRIBED = ("config", "step", "history", "runs")
 
 
 @dataclass
@@ -33,32 +34,26 @@ class Checkpoint:
             for name, tensor in getattr(self, group).items()
         }
         metadata = {"format": FORMAT, "digest": _digest(tensors)}
-        metadata |= {name: getattr(self, name) for name in ("config", "step", "history", "runs")}
+        metadata |= {name: getattr(self, name) for name in DESCRIBED}
         metadata["order"] = list(tensors)
         with atomic(path) as scratch:
             scratch.write_bytes(save(tensors, {k: json.dumps(v) for k, v in metadata.items()}))
 
     @classmethod
     def load(cls, path: str | Path, device: str = "cpu") -> "Checkpoint":
+        header = read_header(path)
         try:
             with safe_open(path, "pt") as file:
-                metadata = {k: json.loads(v) for k, v in (file.metadata() or {}).items()}
-                if metadata["format"] != FORMAT:
-                    cause = f"checkpoint format {metadata['format']} needs a newer Encore"
-                    raise FileError(path, cause)
-                tensors = {name: file.get_tensor(name) for name in metadata["order"]}
-            config, step, history, runs = (
-                metadata[k] for k in ("config", "step", "history", "runs")
-            )
-        except (OSError, SafetensorError, KeyError, ValueError) as error:
-            raise FileError(path, f"not a readable Encore checkpoint ({error})") from error
-        if _digest(tensors) != metadata.get("digest"):
+                tensors = {name: file.get_tensor(name) for name in header["order"]}
+        except SafetensorError as error:
+            raise FileError(path, f"the checkpoint is damaged ({error})") from error
+        if _digest(tensors) != header["digest"]:
             raise FileError(path, "the checkpoint is damaged: its tensors do not match its digest")
         groups: dict[str, dict[str, Tensor]] = {"weights": {}, "optimizer": {}}
         for key, tensor in tensors.items():
             group, name = key.split("/", 1)
             groups[group][name] = tensor.to(device, copy=True)
-        return cls(config, groups["weights"], step, history, runs, groups["optimizer"])
+        return cls(**{name: header[name] for name in DESCRIBED}, **groups)
 
 
 def _digest(tensors: dict[str, Tensor]) -> str:

@@ -12,6 +12,9 @@ from torch import Tensor
 
 from replication.errors import EncoreError
 
+# Compiling takes about as long as it saves on this many windows.
+WINDOWS_TO_REPAY_COMPILING = 20_000
+
 
 @dataclass(frozen=True)
 class Compute:
@@ -26,9 +29,9 @@ class Compute:
         precision: str = "auto",
         compile: bool | str = "auto",
         threads: int = 1,
-        repays_compiling: bool = False,
+        windows: int = 0,
     ) -> "Compute":
-        """Resolves the settings for this machine, and sets up the process to match."""
+        """Resolves the settings for this machine and a job of so many windows, and applies them."""
         if device == "cuda" and not torch.cuda.is_available():
             raise EncoreError(
                 f"device=cuda, but PyTorch {torch.__version__} finds no CUDA device here"
@@ -40,7 +43,7 @@ class Compute:
         if compile is True and not can_compile(device):
             raise EncoreError(f"compile=true, but there is no compiler for {device}; use auto")
         if compile == "auto":
-            compile = repays_compiling and can_compile(device)
+            compile = windows > WINDOWS_TO_REPAY_COMPILING and can_compile(device)
         torch.set_num_threads(threads)
         keep_freed_memory()
         return cls(device, getattr(torch, precision), bool(compile))

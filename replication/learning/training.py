@@ -16,6 +16,7 @@ from replication.learning.compute import Compute
 from replication.learning.gradients import Gradient
 from replication.learning.layers import Weights
 from replication.progress import OutOfTime, Progress
+from replication.workflow.job import resume_path
 
 log = logging.getLogger(__name__)
 SAVE_EVERY_SECONDS = 30
@@ -42,11 +43,6 @@ class Adam:
             for name, weight in zip(self.names, self.weights, strict=True)
             for part, tensor in self.optimizer.state[weight].items()
         }
-
-
-def resume_path(output: str | Path) -> Path:
-    """Not a workflow output, so Snakemake leaves it alone when a job fails."""
-    return Path(f"{output}.resume")
 
 
 def train(
@@ -94,7 +90,7 @@ def train(
                     raise _diverged(label, step)
                 history.append({"step": step, "batch_nll": loss.item(), "validation_nll": nll})
                 progress.note = f"validation NLL {nll:.3f}"
-                log.info("step %d: batch NLL %.4f, validation NLL %.4f", step, loss, nll)
+                log.debug("step %d: batch NLL %.4f, validation NLL %.4f", step, loss, nll)
             if time.monotonic() - saved > SAVE_EVERY_SECONDS:
                 snapshot().save(unfinished)
                 saved = time.monotonic()

@@ -31,11 +31,15 @@ ENCODINGS = {
 
 def encode_file(path: str | Path, encoding: str = "sixteenth") -> Triples:
     """The triples of a MIDI file, as an array of shape (notes, 3)."""
+    return read_and_encode(path, encoding)[1]
+
+
+def read_and_encode(path: str | Path, encoding: str) -> tuple[Notes, Triples]:
     # Imported here because decoding must work on a machine with no MIDI library.
     from replication.music.midi import read_midi
 
     notes = read_midi(path)
     try:
-        return ENCODINGS[encoding].encode(notes)
+        return notes, ENCODINGS[encoding].encode(notes)
     except EncoreError as error:
         raise FileError(path, str(error)) from error

@@ -1,6 +1,5 @@
-"""Sections 5 and 7 run one procedure on two kinds of task. This module trains its models."""
+"""Trains one model. Sections 5 and 7 differ only in their kind of task and their settings."""
 
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -17,10 +16,9 @@ from replication.learning.noise import Masks, generator
 from replication.muml import sec4_models
 from replication.muml.sec5_lakh_setup import GenreTasks
 from replication.muml.sec7_maestro_setup import OverlappingPieceTasks, PieceTasks
+from replication.progress import label_of
 
 TASKS = {"genre": GenreTasks, "piece": PieceTasks, "overlapping": OverlappingPieceTasks}
-# Compiling takes about as long as it saves on this many windows.
-WINDOWS_TO_REPAY_COMPILING = 30_000
 VALIDATION_WINDOWS = 200
 
 
@@ -49,9 +47,7 @@ def train(
     is_maml = config["method"] == "maml"
     episode = config.get("episode", {})
     windows = config["batch"] * (episode["support"] + episode["query"] if is_maml else 1)
-    compute = Compute.start(
-        device, **config["compute"], repays_compiling=steps * windows > WINDOWS_TO_REPAY_COMPILING
-    )
+    compute = Compute.start(device, **config["compute"], windows=steps * windows)
 
     if is_maml:
         tasks = tasks_of(corpus, songs, episode)
@@ -89,6 +85,6 @@ def train(
         validate_every=config["validate_every"],
         compute=compute,
         output=output,
-        label=Path(output).stem.rpartition("-")[0] or Path(output).stem,
+        label=label_of(output),
         deadline=deadline,
     )

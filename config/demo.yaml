@@ -1,0 +1,72 @@
+# Laid over muml.yaml for `snakemake demo`: small models, on music that ships inside music21.
+
+steps: 200
+test_batches: 20
+validate_every: 100
+episode: {support: 3, query: 3, notes: 12}
+baseline_batch: 16
+models:
+  lstm: {width: 48}
+  transformer: {width: 48, depth: 2, heads: 4}
+
+lakh:
+  corpus: collections
+  learning_rate: 0.005
+  tasks_per_step: 4
+  tasks_per_test_batch: 2
+  samples_per_task: 24
+  coherence_items: 12
+  figure_task: airdsAirs
+
+maestro:
+  corpus: works
+  learning_rate: 0.005
+  tasks_per_step: 4
+  tasks_per_test_batch: 4
+  samples_per_task: 12
+  coherence_items: 6
+  figure_task: Credo_10
+
+audit:
+  dropout_tasks: 20
+  adaptation: {rates: [0.003, 0.1], steps: [1, 2], supports: [1, 3], validation_tasks: 6, test_tasks: 20}
+  authors_baseline_samples: 20
+  uncached_tasks: 3
+  encoding_steps: 30
+  resamples: 200
+
+# Each pattern is one task, and its songs are the first scores that match.
+bundled:
+  collections:
+    songs_per_task: 30
+    splits:
+      train: [bach/bwv2*.mxl, essenFolksong/ballad30.abc, ryansMammoth/B*.abc, oneills1850/0001-0050.abc]
+      validation: [miscFolk/northumbrianminstrelsyopus.abc]
+      test: [airdsAirs/book1.abc, palestrina/Benedictus_0*.krn]
+  works:
+    songs_per_task: 1
+    splits:
+      train:
+        - palestrina/Credo_00.krn
+        - palestrina/Credo_02_a.krn
+        - palestrina/Credo_03_a.krn
+        - palestrina/Credo_04_a.krn
+        - palestrina/Credo_05_a.krn
+        - palestrina/Credo_07_a.krn
+        - monteverdi/madrigal.3.1.mxl
+        - monteverdi/madrigal.3.10.mxl
+        - haydn/opus1no1/movement1.mxl
+        - haydn/opus1no1/movement3.mxl
+        - mozart/k155/movement1.mxl
+        - mozart/k155/movement2.mxl
+        - mozart/k155/movement3.mxl
+        - beethoven/opus18no1/movement3.krn
+        - schumann_clara/polonaise_op1n1.mxl
+        - bach/bwv1.6.mxl
+      validation: [palestrina/Credo_08_a.krn, mozart/k80/movement3.mxl]
+      test:
+        - palestrina/Credo_10_a.krn
+        - palestrina/Credo_09_a.krn
+        - monteverdi/madrigal.3.11.mxl
+        - mozart/k156/movement1.mxl
+        - schumann_clara/polonaise_op1n2.mxl

@@ -1,0 +1,106 @@
+$schema: https://json-schema.org/draft/2020-12/schema
+description: The settings of muml.yaml, after any overrides.
+additionalProperties: false
+properties:
+  data: {type: string, minLength: 1}
+  sources:
+    type: object
+    additionalProperties: false
+    properties: {lakh: {type: string}, maestro: {type: string}}
+  device: {enum: [auto, cpu, cuda]}
+  weights: {enum: [train, recorded]}
+  strict: {type: boolean}
+  seeds: {type: array, minItems: 1, uniqueItems: true, items: &seed {type: integer, minimum: 0}}
+  steps: &count {type: integer, minimum: 1}
+  steps_for:
+    type: object
+    propertyNames:
+      enum:
+        - lakh-maml-lstm
+        - lakh-maml-transformer
+        - lakh-baseline-lstm
+        - lakh-baseline-transformer
+        - maestro-maml-transformer
+        - maestro-baseline-transformer
+    additionalProperties: *count
+  test_batches: &several {type: integer, minimum: 2}
+  test_seed: *seed
+  validate_every: *count
+  compute:
+    type: object
+    additionalProperties: false
+    properties:
+      threads: *count
+      precision: {enum: [auto, float32, bfloat16]}
+      compile: {enum: [auto, true, false]}
+  episode:
+    type: object
+    additionalProperties: false
+    properties: {support: *count, query: *count, notes: *several}
+  inner:
+    type: object
+    additionalProperties: false
+    properties: {rate: &rate {type: number, exclusiveMinimum: 0}, steps: *count}
+  baseline_batch: *count
+  models:
+    type: object
+    additionalProperties: false
+    properties:
+      lstm:
+        type: object
+        additionalProperties: false
+        properties:
+          width: *count
+          depth: *count
+          dropout: &dropout {type: number, minimum: 0, maximum: 0.99}
+      transformer:
+        type: object
+        additionalProperties: false
+        properties:
+          width: {type: integer, minimum: 2, multipleOf: 2}
+          depth: *count
+          dropout: *dropout
+          heads: *count
+  lakh: &experiment
+    type: object
+    additionalProperties: false
+    properties:
+      corpus: {type: string, pattern: "^[a-z]+$"}
+      encoding: {enum: [sixteenth, muml-lakh, muml-maestro]}
+      learning_rate: *rate
+      tasks_per_step: *count
+      tasks_per_test_batch: *count
+      samples_per_task: *several
+      coherence_items: *several
+      figure_task: {type: string}
+  maestro: *experiment
+  audit:
+    type: object
+    additionalProperties: false
+    properties:
+      dropout_tasks: *count
+      adaptation:
+        type: object
+        additionalProperties: false
+        properties:
+          rates: {type: array, minItems: 1, items: *rate}
+          steps: &counts {type: array, minItems: 1, items: *count}
+          supports: *counts
+          validation_tasks: *count
+          test_tasks: *count
+      authors_baseline_samples: *count
+      uncached_tasks: *several
+      encoding_steps: *count
+      resamples: {type: integer, minimum: 100}
+  bundled:
+    type: object
+    additionalProperties:
+      type: object
+      additionalProperties: false
+      required: [songs_per_task, splits]
+      properties:
+        songs_per_task: *count
+        splits:
+          type: object
+          propertyNames: {enum: [train, validation, test]}
+          additionalProperties: {type: array, items: {type: string}}

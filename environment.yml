@@ -1,0 +1,22 @@
+# The environment of `snakemake --use-conda`. PyTorch comes from PyPI with no build suffix, so that
+# a machine with a GPU gets a CUDA build.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - jinja2==3.1.6
+      - jsonschema==4.26.0
+      - markdown-it-py==4.4.0
+      - matplotlib==3.11.2
+      - music21==10.5.3
+      - numpy==2.4.6
+      - pandas==3.1.2
+      - pooch==1.9.0
+      - pyyaml==6.0.5
+      - safetensors==0.8.0
+      - scipy==1.17.1
+      - seaborn==0.13.2
+      - symusic==0.6.0
+      - torch==2.13.0

@@ -1,0 +1,6 @@
+cores: all
+# One job cannot fill a GPU with models this small, so several share it.
+resources:
+  - gpu_jobs=4
+# A killed job resumes from its own state, so its half-made outputs can always be redone.
+rerun-incomplete: true

@@ -1,0 +1,53 @@
+"""Writes a table twice: as CSV, and as Markdown for people."""
+
+import re
+from collections.abc import Iterable
+
+import pandas as pd
+
+from replication.files import write_table, write_text
+
+
+def number(value: float, digits: int = 3) -> str:
+    return "n/a" if pd.isna(value) else f"{value:z.{digits}f}"
+
+
+def with_interval(frame: pd.DataFrame, column: str = "value", digits: int = 3) -> pd.Series:
+    value, low, high = (
+        frame[name].map(lambda x: number(x, digits)) for name in (column, "ci_low", "ci_high")
+    )
+    return value + " [" + low + ", " + high + "]"
+
+
+def markdown(frame: pd.DataFrame) -> str:
+    def line(cells: Iterable[object]) -> str:
+        texts = ("" if pd.isna(cell) else " ".join(str(cell).split()) for cell in cells)
+        return "| " + " | ".join(re.sub(r"[\\|*<`]", r"\\\g<0>", text) for text in texts) + " |"
+
+    rule = "|" + "---|" * len(frame.columns)
+    return "\n".join([line(frame.columns), rule, *map(line, frame.itertuples(index=False))])
+
+
+def caveats(scales: dict[str, str]) -> list[str]:
+    """A line for each way in which some of the named results fall short of the paper's scale."""
+    lines = []
+    for label in dict.fromkeys(scales.values()):
+        names = [name for name in scales if scales[name] == label]
+        if label != "paper":
+            lines.append(label if len(names) == len(scales) else f"{', '.join(names)} is {label}")
+    return lines
+
+
+def write(
+    frame: pd.DataFrame,
+    shown: pd.DataFrame,
+    table: str,
+    readable: str,
+    *,
+    title: str,
+    note: str,
+    scales: dict[str, str],
+) -> None:
+    warnings = [f"**Scale:** {line}." for line in caveats(scales)]
+    write_table(frame, table)
+    write_text(readable, "\n\n".join([f"### {title}", markdown(shown), note, *warnings]) + "\n")

@@ -1,0 +1,55 @@
+"""The demo's music: scores that ship inside music21, written out as MIDI files.
+
+Collections stand in for Lakh's genres and long works for MAESTRO's pieces.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from replication.files import digest, write_table
+from replication.music.midi import write_midi
+from replication.music.notes import Notes
+
+
+def export(index: str, *, splits: dict[str, list[str]], songs_per_task: int) -> None:
+    """Writes MIDI files beside `index`. Each entry of a split is one task: a file pattern."""
+    folder, rows = Path(index).parent, []
+    for split, patterns in splits.items():
+        for pattern in patterns:
+            task = pattern.split("/")[0] if songs_per_task > 1 else pattern.rsplit(".", 1)[0]
+            for number, score in enumerate(islice(_scores(pattern), songs_per_task)):
+                song = f"{task}-{number}".replace("/", "-")
+                path = folder / f"{song}.mid"
+                write_midi(_notes(score), path)
+                rows.append((song, task, split, task, path.name, digest(path.read_bytes())))
+    songs = pd.DataFrame(rows, columns=["song", "task", "split", "title", "file", "digest"])
+    write_table(songs, index)
+
+
+def _scores(pattern: str) -> Iterator[Any]:
+    from music21 import common, converter
+
+    for path in sorted(common.getCorpusFilePath().glob(pattern)):
+        if path.suffix == ".abc":
+            # One file can hold hundreds of tunes, and music21 would parse them all.
+            tunes = ("\n" + path.read_text("utf-8")).split("\nX:")[1:]
+            yield from (converter.parseData("X:" + tune, format="abc") for tune in tunes)
+        else:
+            # From source: music21 otherwise loads pickles from its cache.
+            yield converter.parseFile(path, forceSource=True, storePickle=False)
+
+
+def _notes(score: Any) -> Notes:
+    rows = [
+        (pitch.midi, float(event.offset), float(event.quarterLength), track)
+        for track, part in enumerate(score.parts)
+        for event in part.flatten().stripTies(inPlace=False).notes
+        if event.quarterLength
+        for pitch in event.pitches
+    ]
+    pitch, onset, duration, track = zip(*rows, strict=True)
+    return Notes.of(pitch, onset, duration, track=track)

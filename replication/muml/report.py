@@ -1,0 +1,57 @@
+"""The one page that shows a whole run."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from replication.claims import page
+from replication.claims.verdicts import outcomes
+from replication.muml.names import Run
+from replication.muml.style import Samples, decoded
+from replication.music.audio import preview_wav
+
+PREVIEW_SECONDS = 30
+
+
+def write(
+    items: dict[str, dict[str, str]],
+    samples: dict[str, str],
+    provenance: str,
+    output: str,
+    *,
+    tasks: dict[str, str],
+) -> None:
+    verdicts = pd.read_csv(items["verdicts"]["table"])
+    verdicts = verdicts.assign(outcome=outcomes(verdicts)).fillna({"known_cause": ""})
+    is_number = verdicts["item"].str.startswith("table")
+    page.render(
+        Path(__file__).with_suffix(".html"),
+        output,
+        items=items,
+        verdicts=list(verdicts.itertuples()),
+        conclusions=list(verdicts[~is_number].itertuples()),
+        failed=list(verdicts[is_number & (verdicts["verdict"] == "not_replicated")].itertuples()),
+        stand_in=verdicts["scale"].str.startswith("stand-in").all(),
+        samples=[_shown(Run.named(name), path, tasks) for name, path in samples.items()],
+        seconds=PREVIEW_SECONDS,
+        provenance=Path(provenance).read_text("utf-8"),
+    )
+
+
+def _shown(run: Run, path: str, tasks: dict[str, str]) -> dict[str, Any]:
+    found = Samples.load(path)
+    task = found.titled(tasks[run.experiment])
+    prime = found.primes[task, 0]
+    notes = decoded(np.concatenate([prime, found.continuations[task, 0]]), found.encoding)
+    primed = np.arange(len(notes)) < len(decoded(prime, found.encoding))
+    top, bottom = notes.pitch.max(initial=72) + 1, notes.pitch.min(initial=48) - 2
+    own_piece = run.method == "maml" or run.experiment == "lakh"
+    source = found.titles[task] if own_piece else "a random test piece"
+    return {
+        "caption": f"{run.title}, primed from {source}",
+        "box": f"0 0 {notes.release.max(initial=1)} {top - bottom}",
+        "bars": list(zip(notes.onset, top - notes.pitch, notes.duration, primed, strict=True)),
+        "audio": page.data_uri(preview_wav(notes, PREVIEW_SECONDS), "audio/wav"),
+    }

@@ -1,0 +1,52 @@
+"""Whether a result was measured as the paper's was, and if not, how it differs."""
+
+from replication.muml.names import Run
+from replication.muml.plan import Plan
+from replication.workflow.settings import Settings, read_yaml
+
+PAPER = "paper"
+_MEASURED_WITH = {
+    "nll": ["tasks_per_test_batch"],
+    "style": ["samples_per_task"],
+    "training": [],
+}
+
+
+class Scale:
+    """Each method gives `PAPER`, or a label that starts with "reduced" or "stand-in"."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.ours = plan, plan.settings
+        self.paper: Settings = read_yaml(plan.root / "tables/reported/settings.yaml")
+
+    def of_data(self, experiment: str) -> str:
+        return self._label(experiment, [])
+
+    def of_coherence(self, experiment: str) -> str:
+        changed = self._changed(["encoding", "coherence_items"], experiment)
+        if experiment == "maestro":
+            changed += self._changed(["notes"], "episode")
+        return self._label(experiment, changed)
+
+    def of_model(self, run: Run, measure: str) -> str:
+        own = ["encoding", "learning_rate", *_MEASURED_WITH[measure]]
+        own += ["tasks_per_step"] if run.method == "maml" else []
+        shared = ["episode", "inner"]
+        shared += ["baseline_batch"] if run.method == "baseline" else []
+        shared += ["test_batches"] if measure == "nll" else []
+        changed = self._changed(own, run.experiment) + self._changed(shared)
+        changed += self._changed([run.architecture], "models")
+        if (steps := self.plan.steps(run)) != self.paper["steps"]:
+            changed.insert(0, f"{steps:,} steps instead of {self.paper['steps']:,}")
+        return self._label(run.experiment, changed)
+
+    def _changed(self, keys: list[str], section: str | None = None) -> list[str]:
+        ours, paper = (x[section] if section else x for x in (self.ours, self.paper))
+        return [
+            f"{key} {ours[key]} instead of {paper[key]}" for key in keys if ours[key] != paper[key]
+        ]
+
+    def _label(self, experiment: str, changed: list[str]) -> str:
+        if self._changed(["corpus"], experiment):
+            return f"stand-in: {self.ours[experiment]['corpus']} data; not the paper's numbers"
+        return "reduced or altered: " + "; ".join(changed) if changed else PAPER

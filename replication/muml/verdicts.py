@@ -1,0 +1,136 @@
+"""MuML's claims, each with the range in which it counts as replicated.
+
+The ranges were fixed before any model was tested, and must never be changed to suit a result.
+"""
+
+import math
+from collections.abc import Iterator
+
+import pandas as pd
+
+from replication.claims import tables
+from replication.claims.verdicts import Claim, judge, outcomes
+from replication.muml.names import ARCHITECTURES, FEATURES, PLOTTED, TITLES, weakest
+
+DIFFERENCE, OVERLAP_AVERAGE, OVERLAP_CELL = 0.03, 0.05, 0.10  # either side of the paper's value
+# The paper calls methods identical that differ by up to its own "±".
+EQUAL_NLL = 0.10
+# A task is coherent if distances within it are, on average, under this share of those between.
+COHERENT = 0.90
+ABOVE_ZERO = 1e-6
+NLL_TABLES = {"lakh": "table2", "maestro": "table4"}
+Tables = dict[str, pd.DataFrame]
+
+
+def claims(measured: Tables, reported: Tables) -> list[Claim]:
+    return [
+        *_song_counts(measured["table1"], reported["table1"]),
+        *_likelihoods(measured, reported),
+        *_overlaps("table3", "Lakh", ["genre", "method"], measured, reported),
+        *_overlaps("table5", "MAESTRO", ["method"], measured, reported),
+        *_prose(measured, reported),
+    ]
+
+
+def _beside(paper: pd.DataFrame, ours: pd.DataFrame, keys: list[str]) -> list[tuple[dict, dict]]:
+    """Each of the paper's rows with ours, which is empty where we have no such row."""
+    matched = paper[keys].merge(ours, how="left").fillna({"scale": weakest(*ours["scale"])})
+    return list(zip(paper.to_dict("records"), matched.to_dict("records"), strict=True))
+
+
+def _near(item: str, claim: str, value: float, margin: float, row: dict, column: str) -> Claim:
+    return _within(item, claim, value, value - margin, value + margin, row, column)
+
+
+def _within(
+    item: str,
+    claim: str,
+    reported: float,
+    low: float,
+    high: float,
+    row: dict,
+    column: str = "value",
+) -> Claim:
+    interval = row.get("ci_low", math.nan), row.get("ci_high", math.nan)
+    return Claim(item, claim, reported, low, high, row[column], row["scale"], *interval)
+
+
+def _song_counts(ours: pd.DataFrame, reported: pd.DataFrame) -> Iterator[Claim]:
+    for paper, row in _beside(reported, ours, ["split", "genre"]):
+        yield _near("table1", f"Lakh songs, {paper['genre']}", paper["songs"], 0, row, "songs")
+
+
+def _likelihoods(measured: Tables, reported: Tables) -> Iterator[Claim]:
+    keys = ["method", "model", "setting"]
+    for experiment, item in NLL_TABLES.items():
+        for paper, row in _beside(reported[item], measured[item], keys):
+            name = "{} NLL, {} {}, {}".format(TITLES[experiment], *(TITLES[paper[k]] for k in keys))
+            yield _near(item, name, paper["nll"], paper["std"], row, "nll")
+        for row in _differences(measured, experiment, ""):
+            name = f"{TITLES[experiment]} {row['difference']}"
+            yield _near(item, name, row["reported"], DIFFERENCE, row, "value")
+
+
+def _differences(measured: Tables, experiment: str, beginning: str) -> list[dict]:
+    rows = measured["differences"].to_dict("records")
+    return [r for r in rows if r["corpus"] == experiment and r["difference"].startswith(beginning)]
+
+
+def _overlaps(
+    item: str, corpus: str, keys: list[str], measured: Tables, reported: Tables
+) -> Iterator[Claim]:
+    for paper, row in _beside(reported[item], measured[item], keys):
+        subject = " ".join(TITLES.get(paper[key], paper[key]) for key in keys)
+        for name in [*FEATURES, "avg"]:
+            margin = OVERLAP_AVERAGE if name == "avg" else OVERLAP_CELL
+            yield _near(
+                item, f"{corpus} overlap, {subject}, {name}", paper[name], margin, row, name
+            )
+
+
+def _prose(measured: Tables, reported: Tables) -> Iterator[Claim]:
+    for architecture in ARCHITECTURES["lakh"]:
+        title = TITLES[architecture]
+        (row,) = _differences(measured, "lakh", f"MAML minus baseline, {title}, standard")
+        name = f"MAML equals the baseline on Lakh, {title}"
+        yield _within("prose", name, row["reported"], -EQUAL_NLL, EQUAL_NLL, row)
+
+    # Every model must lose by adapting, so the claim stands or falls with the one that loses least.
+    for experiment in ARCHITECTURES:
+        rows = _differences(measured, experiment, "standard minus zero-shot")
+        least = min(rows, key=lambda row: row["value"])
+        least |= {"scale": weakest(*(row["scale"] for row in rows))}
+        name, paper = f"Adaptation hurts on {TITLES[experiment]}", min(r["reported"] for r in rows)
+        yield _within("prose", name, paper, ABOVE_ZERO, math.inf, least)
+
+    ours, theirs = (x["table5"].set_index("method")[FEATURES] for x in (measured, reported))
+    lead, paper = ((x.loc["maml"] - x.loc["baseline"]).min() for x in (ours, theirs))
+    name, scale = "MAML wins every style metric on MAESTRO", weakest(*measured["table5"]["scale"])
+    yield Claim("prose", name, paper, ABOVE_ZERO, math.inf, lead, scale)
+
+    coherence = measured["audit_coherence"].set_index(["corpus", "feature"]).to_dict("index")
+    for feature in PLOTTED:
+        name = f"Genres are no more coherent than the pool, {feature}"
+        yield _within("figure3", name, math.nan, COHERENT, math.inf, coherence["lakh", feature])
+        name = f"Pieces are more coherent than the pool, {feature}"
+        yield _within("figure5", name, math.nan, 0, COHERENT, coherence["maestro", feature])
+
+
+def write(
+    measured: dict[str, str], reported: dict[str, str], known: str, table: str, readable: str
+) -> None:
+    ours, theirs = ({k: pd.read_csv(v) for k, v in files.items()} for files in (measured, reported))
+    frame = judge("muml", claims(ours, theirs), known)
+    counts = pd.crosstab(frame["item"], outcomes(frame))
+    counts = counts[counts.sum().sort_values(ascending=False, kind="stable").index]
+    counts.loc["all"] = counts.sum()
+    tables.write(
+        frame,
+        counts.rename_axis("Item").reset_index(),
+        table,
+        readable,
+        title="Verdicts",
+        note="Claims by outcome. One measured at another scale than the paper's is not comparable, "
+        "and never counts as replicated.",
+        scales={},
+    )

@@ -1,0 +1,159 @@
+"""Runs the long jobs on a machine that has a GPU and little else, and brings their results home.
+
+`snakemake node_jobs` writes the token files and the list of jobs. docs/running.md has the steps.
+"""
+
+import argparse
+import io
+import json
+import subprocess
+import sys
+import time
+import zipfile
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from pathlib import Path
+
+from replication.errors import EncoreError, FileError
+from replication.files import atomic, digest, write_text
+from replication.learning.headers import read_header
+from replication.workflow.job import OUT_OF_TIME, Job, imported_path, resume_path
+
+PART_BYTES = 15 * 2**20
+# Before the time limit: jobs are asked to stop, and those that have not are killed.
+SECONDS_TO_STOP, SECONDS_TO_PACK = 20, 5
+
+
+def write_jobs(tokens: list[str], output: str, *, jobs: list[str]) -> None:
+    write_text(output, json.dumps(jobs, indent=1))
+
+
+def read_jobs(path: Path) -> list[Job]:
+    if not path.exists():
+        raise FileError(path, "no list of jobs here; `snakemake node_jobs` writes it")
+    return [Job.from_json(job) for job in json.loads(path.read_bytes())]
+
+
+def run(jobs: list[Job], seconds: float, out: Path, device: str, parallel: int) -> bool:
+    """Works through the pending jobs, packs what is new, and says whether no job failed."""
+    end = time.time() + seconds
+    deadline, kill_at = end - min(SECONDS_TO_STOP, seconds / 4), end - SECONDS_TO_PACK
+    machine = json.dumps({"device": device, "deadline": deadline})
+    out.mkdir(parents=True, exist_ok=True)
+    for job in jobs:
+        if imported_path(job.output).exists():
+            job.run()
+    waiting = [job for job in jobs if not Path(job.output).exists()]
+    to_come = {job.output for job in waiting}
+    for file in {file for job in waiting for file in job.input_files} - to_come:
+        if not Path(file).exists():
+            raise FileError(file, "is needed here; copy the whole results folder to this machine")
+
+    def work(job: Job) -> bool:
+        command = [sys.executable, "-m", "replication.workflow.job", job.to_json(), machine]
+        try:
+            done = subprocess.run([*command, f"{job.output}.log"], timeout=kill_at - time.time())
+        except subprocess.TimeoutExpired:
+            return True
+        return done.returncode in (0, OUT_OF_TIME)
+
+    started: dict[Future[bool], Job] = {}
+    try:
+        with ThreadPoolExecutor(parallel) as pool:
+            while True:
+                busy = {future for future in started if not future.done()}
+                ready = [j for j in waiting if all(Path(f).exists() for f in j.input_files)]
+                if ready and len(busy) < parallel and time.time() < deadline:
+                    waiting.remove(ready[0])
+                    started[pool.submit(work, ready[0])] = ready[0]
+                elif busy:
+                    wait(busy, return_when=FIRST_COMPLETED)
+                else:
+                    break
+    finally:
+        parts = pack(list(started.values()), out)
+    left = sum(not Path(job.output).exists() for job in jobs)
+    print(f"{len(jobs) - left} of {len(jobs)} jobs are done. Bring back:", *parts or ["nothing"])
+    return all(future.result() for future in started)
+
+
+def pack(jobs: list[Job], out: Path) -> list[Path]:
+    """One zip archive, cut into parts. Each result names the inputs it was computed from."""
+    archive, made_from = io.BytesIO(), {}
+    with zipfile.ZipFile(archive, "w") as members:
+        for job in jobs:
+            for path in filter(Path.exists, [Path(job.output), resume_path(job.output)]):
+                members.write(path, path.name)
+                made_from[path.name] = _input_digests(job)
+        members.writestr("made_from.json", json.dumps(made_from))
+    if not made_from:
+        return []
+    data = archive.getvalue()
+    starts = range(0, len(data), PART_BYTES)
+    parts = [out / f"results-{digest(data)}.{n:03}" for n in range(len(starts))]
+    for part, start in zip(parts, starts, strict=True):
+        with atomic(part) as scratch:
+            scratch.write_bytes(data[start : start + PART_BYTES])
+    return parts
+
+
+def bring_home(jobs: list[Job], parts: list[Path]) -> None:
+    """Leaves each result where its job will find it. Nothing finished here is replaced."""
+    packs = []
+    for stem in sorted({part.stem for part in parts}):
+        data = b"".join(part.read_bytes() for part in sorted(parts) if part.stem == stem)
+        if stem != f"results-{digest(data)}":
+            raise FileError(f"{stem}.*", "a part is missing, damaged or renamed")
+        packs.append(zipfile.ZipFile(io.BytesIO(data)))
+
+    results = [(pack, json.loads(pack.read("made_from.json"))) for pack in packs]
+    # In the order of the jobs, so that a checkpoint arrives before what was measured on it.
+    for job in jobs:
+        finished, unfinished = imported_path(job.output), resume_path(job.output)
+        for pack, made_from in results:
+            for name, path in ((Path(job.output).name, finished), (unfinished.name, unfinished)):
+                inputs = made_from.pop(name, None)
+                if inputs is None or Path(job.output).exists() or finished.exists():
+                    continue
+                if inputs != _input_digests(job):
+                    print(f"Left out {name}: it was computed from other inputs than those here")
+                    continue
+                with atomic(path) as scratch:
+                    scratch.write_bytes(pack.read(name))
+                    if path.exists() and read_header(path)["step"] > read_header(scratch)["step"]:
+                        scratch.write_bytes(path.read_bytes())
+                if path == finished:
+                    unfinished.unlink(missing_ok=True)
+                print(f"Imported {name}")
+    for name in (name for _, made_from in results for name in made_from):
+        print(f"Left out {name}: no job here has its settings")
+
+
+def _input_digests(job: Job) -> list[str | None]:
+    found = (next(filter(Path.exists, [Path(f), imported_path(f)]), None) for f in job.input_files)
+    return [path and digest(path.read_bytes()) for path in found]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m replication.node", description=__doc__)
+    parser.add_argument("--jobs", type=Path, default=Path("results/jobs.json"))
+    commands = parser.add_subparsers(dest="command", required=True)
+    there = commands.add_parser("run", help="work through the pending jobs and pack the results")
+    there.add_argument("--minutes", type=float, required=True, help="the time limit")
+    there.add_argument("--out", type=Path, required=True, help="the folder for the packed results")
+    there.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
+    there.add_argument("--parallel", type=int, default=4, help="jobs at once (default 4)")
+    home = commands.add_parser("import", help="unpack results for the workflow to carry on from")
+    home.add_argument("parts", type=Path, nargs="+")
+    given = parser.parse_args()
+    try:
+        jobs = read_jobs(given.jobs)
+        if given.command == "import":
+            bring_home(jobs, given.parts)
+        elif not run(jobs, given.minutes * 60, given.out, given.device, max(given.parallel, 1)):
+            raise EncoreError("a job failed, as shown above; the other results are packed")
+    except (EncoreError, OSError) as error:
+        sys.exit(f"error: {error}")
+
+
+if __name__ == "__main__":
+    main()

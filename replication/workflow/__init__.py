@@ -1,0 +1,1 @@
+"""Settings, jobs, and running them under Snakemake or on a bare node."""

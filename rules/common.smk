@@ -1,0 +1,41 @@
+"""How a rule finds its job. replication/muml/plan.py and targets.py say what the jobs are."""
+
+JOBS = {
+    job.output: job
+    for targets in (PAPER, DEMO)
+    for job in [*targets.plan.jobs.values(), *targets.items.values()]
+}
+ENVIRONMENT = str(ROOT.resolve() / "environment.yml")
+RUN = "python -m replication.workflow.job {params.job:q} {params.machine:q} {log:q}"
+THREADS = SETTINGS["compute"]["threads"]
+GPU_JOBS = int(machine.expects_gpu(SETTINGS["device"]))
+
+
+wildcard_constraints:
+    results="results|demo/results",
+    name="[^/]+",
+
+
+def inputs_of(pattern):
+    return lambda wildcards: JOBS[pattern.format(**wildcards)].input_files
+
+
+def job_of(pattern):
+    return lambda wildcards: JOBS[pattern.format(**wildcards)].to_json()
+
+
+def this_machine(wildcards, threads):
+    """Snakemake reruns nothing when a parameter that takes `threads` changes, which is the aim:
+    the data are verified wherever they lie, and a model stays trained on another device."""
+    return json.dumps({key: SETTINGS[key] for key in ("data", "sources", "device")})
+
+
+def pending_jobs():
+    outputs = (str(file) for job in workflow.dag.needrun_jobs() for file in job.output)
+    return [JOBS[file] for file in outputs if file in JOBS]
+
+
+def for_report(item, file):
+    """Marks tables and figures for `snakemake --report`."""
+    category = {".csv": "Tables", ".png": "Figures", ".html": "Report"}.get(Path(file).suffix)
+    return report(file, category=category, labels={"item": item}) if category else file

@@ -1,0 +1,119 @@
+"""MuML: corpus, tokens, checkpoint, measurements, tables and figures, verdicts."""
+
+MUSIC = "{results}/music/{name}/index.csv"
+TOKENS = "{results}/tokens/{name}.npz"
+CHECKPOINT = "{results}/checkpoints/{name}.safetensors"
+NLL = "{results}/nll/{name}.csv.gz"
+SAMPLES = "{results}/samples/{name}.npz"
+
+
+rule export_bundled_music:
+    input:
+        inputs_of(MUSIC),
+    output:
+        MUSIC,
+    log:
+        "{results}/logs/export_bundled_music/{name}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        job=job_of(MUSIC),
+        machine=this_machine,
+    shell:
+        RUN
+
+
+rule encode:
+    input:
+        inputs_of(TOKENS),
+    output:
+        TOKENS,
+    log:
+        "{results}/logs/encode/{name}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        job=job_of(TOKENS),
+        machine=this_machine,
+    shell:
+        RUN
+
+
+rule train:
+    priority: 1
+    input:
+        inputs_of(CHECKPOINT),
+    output:
+        CHECKPOINT,
+    log:
+        "{results}/logs/train/{name}.log",
+    conda:
+        ENVIRONMENT
+    threads: THREADS
+    resources:
+        gpu_jobs=GPU_JOBS,
+    params:
+        job=job_of(CHECKPOINT),
+        machine=this_machine,
+    shell:
+        RUN
+
+
+rule evaluate:
+    input:
+        inputs_of(NLL),
+    output:
+        NLL,
+    log:
+        "{results}/logs/evaluate/{name}.log",
+    conda:
+        ENVIRONMENT
+    threads: THREADS
+    resources:
+        gpu_jobs=GPU_JOBS,
+    params:
+        job=job_of(NLL),
+        machine=this_machine,
+    shell:
+        RUN
+
+
+rule sample:
+    input:
+        inputs_of(SAMPLES),
+    output:
+        SAMPLES,
+    log:
+        "{results}/logs/sample/{name}.log",
+    conda:
+        ENVIRONMENT
+    threads: THREADS
+    resources:
+        gpu_jobs=GPU_JOBS,
+    params:
+        job=job_of(SAMPLES),
+        machine=this_machine,
+    shell:
+        RUN
+
+
+# One rule per item, named for it: table4, figure3, audit_leak, verdicts, demo_table4 and so on.
+for targets in (PAPER, DEMO):
+    for item, job in targets.items.items():
+
+        rule:
+            name:
+                targets.prefix + item
+            input:
+                job.input_files,
+            output:
+                [for_report(item, file) for file in job.outputs.values()],
+            log:
+                f"{targets.plan.results}/logs/{item}.log",
+            conda:
+                ENVIRONMENT
+            params:
+                job=job_of(job.output),
+                machine=this_machine,
+            shell:
+                RUN
