@@ -13,6 +13,7 @@ import higher
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.overrides import TorchFunctionMode
 
 from replication.learning.layers import Weights
 from replication.muml.sec4_models import LSTM, Transformer
@@ -33,9 +34,18 @@ class StockLSTM(Stock):
     def __init__(self, width: int, depth: int, dropout: float) -> None:
         super().__init__(width)
         self.lstm = nn.LSTM(2 * width, width, depth, dropout=dropout, batch_first=True)
+        self.masks: Tensor | None = None
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return self.output(self.lstm(self.embed(tokens))[0])
+        x = self.embed(tokens)
+        if self.masks is None:
+            return self.output(self.lstm(x)[0])
+        # nn.LSTM draws its own masks, so given ones go between calls of its single layers.
+        zero = x.new_zeros(1, len(x), self.lstm.hidden_size)
+        for layer, weights in enumerate(self.lstm.all_weights):
+            x = x * self.masks[layer - 1] if layer else x
+            x = torch.lstm(x, (zero, zero), list(weights), True, 1, 0.0, True, False, True)[0]
+        return self.output(x)
 
 
 class Block(nn.Module):
@@ -43,13 +53,14 @@ class Block(nn.Module):
         super().__init__()
         self.attention = nn.MultiheadAttention(width, heads, batch_first=True)
         self.attention_norm, self.feed_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.feed, self.drop = nn.Linear(width, width), nn.Dropout(dropout)
+        self.feed = nn.Linear(width, width)
+        self.drops = nn.ModuleList(nn.Dropout(dropout) for _ in range(3))
 
     def forward(self, x: Tensor, positions: Tensor, future: Tensor) -> Tensor:
-        x = self.drop(x + positions)
+        x = self.drops[0](x + positions)
         attended, _ = self.attention(x, x, x, attn_mask=future, need_weights=False, is_causal=True)
-        x = self.attention_norm(x + self.drop(attended))
-        return self.feed_norm(x + self.drop(self.feed(x).relu()))
+        x = self.attention_norm(x + self.drops[1](attended))
+        return self.feed_norm(x + self.drops[2](self.feed(x).relu()))
 
 
 class StockTransformer(Stock):
@@ -105,6 +116,32 @@ def maml_backward(
                 query_loss.backward()
                 losses.append(query_loss.item())
     return losses
+
+
+class _SpeltOutLayerNorm(TorchFunctionMode):
+    """Under `vmap`, the built-in layer norm's second derivative disagrees with `higher`'s."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is not nn.functional.layer_norm:
+            return func(*args, **kwargs or {})
+        variance, mean = torch.var_mean(args[0], -1, correction=0, keepdim=True)
+        normal = (args[0] - mean) * torch.rsqrt(variance + kwargs["eps"])
+        return normal * kwargs["weight"] + kwargs["bias"]
+
+
+def maml_by_vmap(module: nn.Module, episodes: Tensor, support: int, rate: float) -> None:
+    """The same meta-gradient with `torch.func`, all tasks at once. Not for `nn.LSTM`."""
+
+    def loss_at(weights: Weights, windows: Tensor) -> Tensor:
+        return loss(lambda x: torch.func.functional_call(module, dict(weights), x), windows)
+
+    def query_loss(weights: Weights, task: Tensor) -> Tensor:
+        slopes = torch.func.grad(loss_at)(weights, task[:support])
+        return loss_at({k: weights[k] - rate * slopes[k] for k in weights}, task[support:])
+
+    with twice_differentiable(), _SpeltOutLayerNorm():
+        over_tasks = torch.func.vmap(query_loss, in_dims=(None, 0), randomness="different")
+        over_tasks(dict(module.named_parameters()), episodes).sum().backward()
 
 
 @torch.no_grad()

@@ -72,7 +72,11 @@ def run(jobs: list[Job], seconds: float, out: Path, device: str, parallel: int) 
     finally:
         parts = pack(list(started.values()), out)
     left = sum(not Path(job.output).exists() for job in jobs)
-    print(f"{len(jobs) - left} of {len(jobs)} jobs are done. Bring back:", *parts or ["nothing"])
+    print(
+        f"{len(jobs) - left} of {len(jobs)} jobs are done. Files to bring back: {len(parts)}",
+        *parts,
+        sep="\n",
+    )
     return all(future.result() for future in started)
 
 
@@ -130,7 +134,7 @@ def bring_home(jobs: list[Job], parts: list[Path]) -> None:
 
 def _input_digests(job: Job) -> list[str | None]:
     found = (next(filter(Path.exists, [Path(f), imported_path(f)]), None) for f in job.input_files)
-    return [path and digest(path.read_bytes()) for path in found]
+    return [digest(path.read_bytes()) if path else None for path in found]
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""How a rule finds its job. replication/muml/plan.py and targets.py say what the jobs are."""
+# How a rule finds its job. replication/muml/plan.py and targets.py say what the jobs are.
 
 JOBS = {
     job.output: job

@@ -1,4 +1,4 @@
-"""MuML: corpus, tokens, checkpoint, measurements, tables and figures, verdicts."""
+# MuML: corpus, tokens, checkpoint, measurements, tables and figures, verdicts.
 
 MUSIC = "{results}/music/{name}/index.csv"
 TOKENS = "{results}/tokens/{name}.npz"
@@ -40,13 +40,13 @@ rule encode:
 
 
 rule train:
-    priority: 1
     input:
         inputs_of(CHECKPOINT),
     output:
         CHECKPOINT,
     log:
         "{results}/logs/train/{name}.log",
+    priority: 1
     conda:
         ENVIRONMENT
     threads: THREADS

@@ -4,3 +4,5 @@ resources:
   - gpu_jobs=4
 # A killed job resumes from its own state, so its half-made outputs can always be redone.
 rerun-incomplete: true
+# The default scheduler starts a solver for every job.
+scheduler: greedy

@@ -41,9 +41,11 @@ def drawing(png: str, pdf: str, height: float, scales: dict[str, str]) -> Iterat
                 figure.savefig(scratch, dpi=200, bbox_inches="tight", metadata=metadata)
 
 
-def shared_legend(figure: Figure, axes: Axes) -> None:
+def shared_legend(figure: Figure, axes: Axes, title: str | None = None) -> None:
     handles, labels = axes.get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside upper center", ncols=min(len(labels), 4))
+    figure.legend(
+        handles, labels, loc="outside upper center", ncols=min(len(labels), 4), title=title
+    )
 
 
 def intervals(

@@ -34,7 +34,7 @@ def caveats(scales: dict[str, str]) -> list[str]:
     for label in dict.fromkeys(scales.values()):
         names = [name for name in scales if scales[name] == label]
         if label != "paper":
-            lines.append(label if len(names) == len(scales) else f"{', '.join(names)} is {label}")
+            lines.append(label if len(names) == len(scales) else f"{label} ({', '.join(names)})")
     return lines
 
 

@@ -65,7 +65,12 @@ def judge(paper: str, claims: list[Claim], known: str | Path) -> pd.DataFrame:
 
 def outcomes(verdicts: pd.DataFrame) -> pd.Series:
     """Each verdict in words, with what a run that is not comparable showed."""
-    shown = verdicts["at_our_scale"].fillna("").map(lambda x: x and f", {x} at our scale")
+    shown = (
+        verdicts["at_our_scale"]
+        .astype(object)
+        .fillna("")
+        .map(lambda x: x and f", {x} at our scale")
+    )
     return verdicts["verdict"].str.replace("_", " ") + shown
 
 

@@ -1,7 +1,7 @@
 """The genre-labelled songs of the cleansed Lakh Pianoroll Dataset. Each genre is a task.
 
 Lakh (Raffel 2016) and LPD (Dong et al., AAAI 2018) are CC BY 4.0. The tagtraum labels (Schreiber,
-ISMIR 2015) are for non-commercial research. The files are those in the history of MuML's repository.
+ISMIR 2015) are for non-commercial research. The files lie in the history of MuML's repository.
 """
 
 import io

@@ -49,7 +49,7 @@ class Checkpoint:
             raise FileError(path, f"the checkpoint is damaged ({error})") from error
         if _digest(tensors) != header["digest"]:
             raise FileError(path, "the checkpoint is damaged: its tensors do not match its digest")
-        groups: dict[str, dict[str, Tensor]] = {"weights": {}, "optimizer": {}}
+        groups: dict[str, Any] = {"weights": {}, "optimizer": {}}
         for key, tensor in tensors.items():
             group, name = key.split("/", 1)
             groups[group][name] = tensor.to(device, copy=True)

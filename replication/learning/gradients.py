@@ -29,7 +29,7 @@ class Adaptation:
 def draw_keep(model: Model, masks: Masks | None, windows: Tensor, *lead: int) -> Tensor | None:
     """Dropout masks for scoring `windows`, with `lead` as further leading axes."""
     tasks, count, length = windows.shape
-    return masks and masks.draw(*lead, *model.mask_shape(tasks, count, length - 1))
+    return masks.draw(*lead, *model.mask_shape(tasks, count, length - 1)) if masks else None
 
 
 @torch.enable_grad()

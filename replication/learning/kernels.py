@@ -36,7 +36,7 @@ class Kernel:
     def _prepare(
         self, example: list[Tensor], shapes: tuple, layout: pytree.TreeSpec
     ) -> Callable[[list[Tensor]], Any]:
-        result_layouts = []
+        result_layouts: list[pytree.TreeSpec] = []
 
         def flat(*tensors: Tensor) -> Sequence[Tensor]:
             given = iter(tensors)

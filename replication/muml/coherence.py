@@ -86,4 +86,4 @@ def figure(
             top = min(each.max(), 2.5 * max(mean.max(), pooled.max())) * 1.05
             axes.set(xlabel=distance_label(feature), ylabel="Density", xlim=(0, at[-1]))
             axes.set_ylim(0, top or None)
-        axes.legend()
+        figures.shared_legend(canvas, axes)

@@ -20,7 +20,7 @@ TITLES = {
 
 
 class Run(NamedTuple):
-    """One of the six models. As text, it is the model's key in settings and among a job's inputs."""
+    """One of the six models. As text, it is the model's key in settings and in jobs."""
 
     experiment: str
     method: str

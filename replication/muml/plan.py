@@ -98,7 +98,7 @@ class Plan:
         )
 
     def nll(self, run: Run, seed: int) -> str:
-        """Tables 2 and 4. As released, "standard" leaves dropout on and "zero-shot" turns it off."""
+        """Tables 2 and 4. As released, "standard" has dropout on and "zero-shot" has it off."""
         conditions = {"standard": self._adapted(dropout=True), "zero_shot": {}}
         batches = self.settings["test_batches"]
         return self._evaluated("test", run, self._model(run, seed), conditions, batches)
@@ -140,16 +140,16 @@ class Plan:
         )
 
     def samples(self, run: Run, seed: int, protocol: str) -> str:
-        """`protocol` is how the authors sampled from "maml" or "baseline", or one of our controls."""
+        """`protocol` is how the authors sampled from "maml" or "baseline", or a control."""
         as_maml = {"condition": self._adapted(dropout=True), "primes": "query"}
         elsewhere = "task" if TASK[run.experiment] == "genre" else "any"
         few = self.settings["audit"]["uncached_tasks"]
-        how: dict[str, Any] = {
+        protocols: dict[str, dict[str, Any]] = {
             "maml": as_maml,
             "baseline": {"condition": {}, "primes": elsewhere},
             "matched": {"condition": self._adapted(dropout=False), "primes": "query"},
             "uncached": as_maml | {"cached": False, "most_tasks": few},
-        }[protocol]
+        }
         count = self.settings[run.experiment]["samples_per_task"]
         tasks = {"lakh": 3, "maestro": 176, "uncached": 30 * few}
         typical = tasks["uncached" if protocol == "uncached" else run.experiment]
@@ -158,7 +158,7 @@ class Plan:
             f"samples/{{}}-as-{protocol}.npz",
             run,
             self._model(run, seed),
-            how | {"samples": count},
+            protocols[protocol] | {"samples": count},
             typical * count * SECONDS_PER_TOKEN["sample"],
         )
 

@@ -23,7 +23,7 @@ def write(
     *,
     tasks: dict[str, str],
 ) -> None:
-    verdicts = pd.read_csv(items["verdicts"]["table"])
+    verdicts = pd.read_csv(items["verdicts"]["table"], dtype={"known_cause": str})
     verdicts = verdicts.assign(outcome=outcomes(verdicts)).fillna({"known_cause": ""})
     is_number = verdicts["item"].str.startswith("table")
     page.render(

@@ -1,10 +1,13 @@
 """Whether a result was measured as the paper's was, and if not, how it differs."""
 
+from typing import Any
+
 from replication.muml.names import Run
 from replication.muml.plan import Plan
 from replication.workflow.settings import Settings, read_yaml
 
 PAPER = "paper"
+Change = tuple[str, Any, Any]  # a setting, our value and the paper's
 _MEASURED_WITH = {
     "nll": ["tasks_per_test_batch"],
     "style": ["samples_per_task"],
@@ -13,7 +16,7 @@ _MEASURED_WITH = {
 
 
 class Scale:
-    """Each method gives `PAPER`, or a label that starts with "reduced" or "stand-in"."""
+    """Each method gives `PAPER`, or a label that starts with "reduced", "altered" or "stand-in"."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.ours = plan, plan.settings
@@ -37,16 +40,18 @@ class Scale:
         changed = self._changed(own, run.experiment) + self._changed(shared)
         changed += self._changed([run.architecture], "models")
         if (steps := self.plan.steps(run)) != self.paper["steps"]:
-            changed.insert(0, f"{steps:,} steps instead of {self.paper['steps']:,}")
+            changed.insert(0, ("steps", steps, self.paper["steps"]))
         return self._label(run.experiment, changed)
 
-    def _changed(self, keys: list[str], section: str | None = None) -> list[str]:
+    def _changed(self, keys: list[str], section: str | None = None) -> list[Change]:
         ours, paper = (x[section] if section else x for x in (self.ours, self.paper))
-        return [
-            f"{key} {ours[key]} instead of {paper[key]}" for key in keys if ours[key] != paper[key]
-        ]
+        return [(key, ours[key], paper[key]) for key in keys if ours[key] != paper[key]]
 
-    def _label(self, experiment: str, changed: list[str]) -> str:
+    def _label(self, experiment: str, changed: list[Change]) -> str:
         if self._changed(["corpus"], experiment):
-            return f"stand-in: {self.ours[experiment]['corpus']} data; not the paper's numbers"
-        return "reduced or altered: " + "; ".join(changed) if changed else PAPER
+            return "stand-in music, not the paper's numbers"
+        if not changed:
+            return PAPER
+        fewer = all(isinstance(ours, int) and ours < paper for _, ours, paper in changed)
+        changes = ", ".join("{} {} instead of {}".format(*change) for change in changed)
+        return f"{'reduced' if fewer else 'altered'} run, {changes}"

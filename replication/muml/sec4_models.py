@@ -136,7 +136,7 @@ class Transformer(TripleModel):
         return self._run(weights, table, tokens, keep, [causal_attention] * self.depth, 0)
 
     def decoder(self, weights: Weights, capacity: int) -> Decoder:
-        """Gives the logits after a prime, then after each further token, up to `capacity` in all."""
+        """Gives the logits after a prime, then after each further token, up to `capacity`."""
         matrix = weights["input.weight"]
         table = self.input_table(weights, matrix, weights["input.bias"], matrix.dtype)
         caches = [KeyValueCache(capacity) for _ in range(self.depth)]

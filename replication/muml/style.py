@@ -141,4 +141,4 @@ def sample_figure(
                 sns.lineplot(x=at, y=y, ax=axes, label=label, color=colour, ls=dashes, legend=False)
             axes.set(xlabel=distance_label(feature), ylabel="Density", xlim=(0, at[-1]))
             axes.set_ylim(bottom=0)
-        axes.legend(title=str(found.titles[number]).replace(": ", ":\n"), title_fontsize="small")
+        figures.shared_legend(figure, axes, str(found.titles[number]))

@@ -23,6 +23,8 @@ class Targets:
         self._audit()
         self._conclusions()
         self._node_jobs()
+        if not demo:
+            self._record()
 
     def table(self, name: str) -> dict[str, str]:
         stem = f"{self.folder}tables/{self.prefix}{name}"
@@ -181,6 +183,19 @@ class Targets:
             {"output": f"{results}/checked.txt"},
             {"strict": self.settings["strict"]},
         )
+
+    def _record(self) -> None:
+        plan = self.plan
+        shown = [
+            job for name, job in self.items.items() if name not in ("report", "check", "node_jobs")
+        ]
+        inputs = {
+            "outputs": [file for job in shown for file in job.outputs.values()],
+            "checkpoints": {str(run): plan.checkpoint(run, plan.first_seed) for run in RUNS},
+            "crossed": {str(run): plan.dropout_crossed(run) for run in RUNS},
+        }
+        done = {"output": f"{plan.results}/recorded.txt"}
+        self.items["record"] = Job("muml.record:write", inputs, done, {"root": str(self.root)})
 
     def _node_jobs(self) -> None:
         costly = [job for job in self.plan.jobs.values() if job.function.startswith("muml.")]

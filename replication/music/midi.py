@@ -1,6 +1,7 @@
 """MIDI files in and out."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import symusic
@@ -24,7 +25,7 @@ def read_midi(path: str | Path) -> Notes:
     if cause := _refusal(data):
         raise FileError(path, cause)
     try:
-        score = symusic.Score.from_midi(data, sanitize_data=True)
+        score: Any = symusic.Score.from_midi(data, sanitize_data=True)
     except (RuntimeError, ValueError) as error:
         detail = str(error).splitlines()[0]
         raise FileError(path, f"damaged or cut short ({detail})") from error
@@ -46,7 +47,7 @@ def read_midi(path: str | Path) -> Notes:
 
 
 def _refusal(data: bytes) -> str | None:
-    """Why a file cannot be read, as far as its size and its 14-byte header tell."""
+    """Why a file cannot be read, as far as its size and its header tell."""
     if not data:
         return "the file is empty"
     if len(data) > MAX_BYTES:
@@ -63,6 +64,8 @@ def _refusal(data: bytes) -> str | None:
         return "SMPTE time has no beats; export it with time in bars and beats"
     if data[12:14] == b"\0\0":
         return "damaged (zero ticks per beat)"
+    if data.count(b"MTrk") < (promised := int.from_bytes(data[10:12])):
+        return f"cut short: it has fewer than the {promised} tracks that its header promises"
     return None
 
 
@@ -73,12 +76,12 @@ def write_midi(notes: Notes, path: str | Path) -> None:
     length = np.maximum(np.rint(notes.duration * TICKS_PER_BEAT), 1).astype(np.int32)
     lane = _lanes(notes.pitch.tolist(), onset.tolist(), (onset + length).tolist())
 
-    score = symusic.Score(TICKS_PER_BEAT)
+    score: Any = symusic.Score(TICKS_PER_BEAT)
     score.tempos.append(symusic.Tempo(0, qpm=60 / SECONDS_PER_BEAT))
     for number in np.unique(lane):
         here = lane == number
         pitch, velocity = notes.pitch[here].astype(np.int8), notes.velocity[here].astype(np.int8)
-        track = symusic.Track()
+        track: Any = symusic.Track()
         track.notes = symusic.Note.from_numpy(onset[here], length[here], pitch, velocity)
         score.tracks.append(track)
     with atomic(path) as scratch:

@@ -57,8 +57,8 @@ def run(
         readable,
         title="Audit 2: the gain from a tuned inner loop",
         note="Fall in test NLL from zero-shot, dropout off, with 95% intervals; then the number of "
-        "steps and their size, chosen on validation songs that are not also training files. Support "
-        "is a number of windows. Overlapping windows may share notes with the query.",
+        "steps and their size, chosen on validation songs that are not also training files. "
+        "Support is a number of windows. Overlapping windows may share notes with the query.",
         scales=scales,
     )
     cases = labelled[frame["method"] != CONTRAST].groupby("Case", sort=False)

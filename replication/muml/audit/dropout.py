@@ -43,8 +43,8 @@ def run(
         table,
         readable,
         title="Audit 1: dropout crossed with adaptation",
-        note="Change in NLL, with 95% intervals; positive is worse. The first column is the paper's "
-        "standard minus zero-shot, and is the sum of the next two.",
+        note="Change in NLL, with 95% intervals; positive is worse. The first column is the "
+        "paper's standard minus zero-shot, and is the sum of the next two.",
         scales=scales,
     )
     with figures.drawing(png, pdf, 3.3, scales) as figure:

@@ -41,8 +41,8 @@ def run(
         return drawn.overlaps(np.concatenate([drawn.primes, drawn.continuations], axis=-1))["avg"]
 
     conditions = {
-        "real windows of the piece (ceiling)": {"no model": maml.overlaps(maml.same_task)["avg"]},
         **{text: pair(score["maml", p], score["baseline", p]) for p, text in PROTOCOLS.items()},
+        "real windows of the piece (ceiling)": {"no model": maml.overlaps(maml.same_task)["avg"]},
         "real windows of any piece (floor)": {"no model": maml.overlaps(maml.any_task)["avg"]},
         "Table 5": pair(score["maml", "maml"], score["baseline", "baseline"]),
         "Table 5, prime scored too": pair(with_primes(maml), with_primes(baseline)),
@@ -71,9 +71,9 @@ def run(
         table,
         readable,
         title="Audit 4: where Table 5's gap comes from",
-        note="Mean overlap over the seven features, with 95% intervals over pieces. At the authors' "
-        f"counts, the same {shared.shape[1]} baseline samples meet every piece. The uncached sampler "
-        f"draws all dropout masks again for each token, and ran on {len(slow)} pieces.",
+        note="Mean overlap over the seven features, with 95% intervals over pieces. At the "
+        f"authors' counts, the same {shared.shape[1]} baseline samples meet every piece. The "
+        f"uncached sampler redraws all dropout masks for each token; it ran on {len(slow)} pieces.",
         scales=scales,
     )
     levels = labelled[~(frame["method"] + frame["condition"]).str.contains("minus")]

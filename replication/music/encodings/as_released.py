@@ -1,4 +1,4 @@
-"""The two encodings that MuML's authors ran. docs/encodings.md states the rules and their losses."""
+"""The two encodings that MuML's authors ran. docs/encodings.md gives their rules."""
 
 import numpy as np
 

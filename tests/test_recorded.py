@@ -1,0 +1,117 @@
+"""The recorded run against the paper, against its own weights, and against the docs."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import perturbed
+
+from replication.claims import quotes
+from replication.corpora.encode import published
+from replication.errors import FileError
+from replication.learning.checkpoints import Checkpoint
+from replication.muml.evaluate import evaluate
+from replication.muml.names import RUNS
+from replication.muml.plan import Plan
+from replication.muml.record import SPOT_CHECKED
+from replication.muml.verdicts import claims
+from replication.music.encodings import as_released
+from replication.workflow.settings import load, read_yaml
+
+ROOT = Path(__file__).parents[1]
+RECORDED = ROOT / "tables/recorded"
+KNOWN = read_yaml(ROOT / "config/known_deviations.yaml") or {}
+TOLERANCE = 1e-4
+
+
+def tables_in(folder):
+    return {path.stem: pd.read_csv(path) for path in folder.glob("*.csv")}
+
+
+CLAIMS = claims(tables_in(RECORDED), tables_in(ROOT / "tables/reported"))
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        pytest.param(
+            claim,
+            id=claim.claim,
+            marks=[pytest.mark.xfail(reason=KNOWN[claim.claim])] if claim.claim in KNOWN else [],
+        )
+        for claim in CLAIMS
+        if claim.scale == "paper"
+    ],
+)
+def test_a_recorded_number_is_in_its_reported_range(claim):
+    assert claim.low - 1e-9 <= claim.measured <= claim.high + 1e-9
+
+
+def test_the_recorded_verdicts_follow_from_the_recorded_tables():
+    recorded = pd.read_csv(RECORDED / "verdicts.csv", index_col="claim")
+    assert recorded["verdict"].to_dict() == {claim.claim: claim.verdict for claim in CLAIMS}
+    assert recorded["low"].tolist() == pytest.approx([claim.low for claim in CLAIMS])
+    assert recorded["high"].tolist() == pytest.approx([claim.high for claim in CLAIMS])
+    assert recorded["known_cause"].dropna().to_dict() == KNOWN
+
+
+@pytest.mark.parametrize("page", quotes.pages(ROOT), ids=lambda page: page.name)
+def test_the_docs_quote_the_recorded_numbers(page):
+    assert page.read_text("utf-8") == quotes.refreshed(page)
+
+
+def test_a_stale_quote_is_rewritten(tmp_path):
+    (tmp_path / "t.csv").write_text("model,nll\na,1.234\nb,2\n")
+    (tmp_path / "t.md").write_text("new\n")
+    text = '[{}](t.csv "nll: model=a") [{}](t.csv "count: ")\n<!-- t.md -->\n{}\n<!-- end -->'
+    (tmp_path / "page.md").write_text(text.format("9.99", 7, "old"))
+    assert quotes.refreshed(tmp_path / "page.md") == text.format("1.23", 2, "new")
+
+
+def weights_of(run):
+    return ROOT / "weights" / f"{run}.safetensors"
+
+
+def test_the_weights_are_those_of_the_recorded_run():
+    models = json.loads((RECORDED / "provenance.json").read_text())["models"]
+    for run in RUNS:
+        model = Checkpoint.load(weights_of(run))
+        assert model.runs in [
+            entry["runs"] for entry in models if entry["file"].startswith(str(run))
+        ]
+
+
+def distance_from_record(run, tokens, checkpoint, folder):
+    plan = Plan(load(ROOT / "config", ["muml.yaml"], {"weights": "recorded"}), ROOT, "results")
+    settings = plan.jobs[plan.dropout_crossed(run)].settings
+    conditions = {name: settings["conditions"][name] for name in SPOT_CHECKED}
+    evaluate(
+        tokens,
+        checkpoint,
+        folder / "nll.csv",
+        **settings | {"batches": 1, "conditions": conditions},
+    )
+    recorded = pd.read_csv(RECORDED / "spot_check.csv", index_col="model").loc[str(run)]
+    return (pd.read_csv(folder / "nll.csv")[SPOT_CHECKED].mean() - recorded).abs().max()
+
+
+@pytest.mark.parametrize("run", RUNS, ids=str)
+def test_the_weights_still_give_their_recorded_nll(real_tokens, run, tmp_path):
+    assert (
+        distance_from_record(run, real_tokens[run.experiment], weights_of(run), tmp_path)
+        < TOLERANCE
+    )
+
+
+def test_that_check_fails_for_perturbed_weights(real_tokens, tmp_path):
+    noisy = perturbed(weights_of(RUNS[1]), tmp_path, 0.01)
+    assert distance_from_record(RUNS[1], real_tokens["lakh"], noisy, tmp_path) > TOLERANCE
+
+
+def test_that_check_fails_for_a_perturbed_encoder(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(as_released, "CHORD_TOLERANCE", 1 / 17)
+    tokens, nowhere = tmp_path / "tokens.npz", {"maestro": "file:///nowhere"}
+    published(tokens, name="maestro", encoding="muml-maestro", data=data, sources=nowhere)
+    with pytest.raises(FileError, match="trained on other tokens"):
+        distance_from_record(RUNS[-1], tokens, weights_of(RUNS[-1]), tmp_path)

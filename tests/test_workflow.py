@@ -1,0 +1,213 @@
+"""The workflow as users run it. No test here can reach a data set's real address."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+from helpers import perturbed
+
+from replication.corpora import encode
+from replication.learning.checkpoints import Checkpoint
+from replication.muml.evaluate import evaluate
+from replication.music.encodings import as_released
+from replication.node import read_jobs
+
+ROOT = Path(__file__).parents[1]
+OFFLINE = "sources={lakh: 'file:///nowhere', maestro: 'http://127.0.0.1:9/maestro.zip'}"
+TABLE4 = "demo/tables/demo_table4.csv"
+# Training rounds differently on other processors, and small models amplify that.
+DEMO_TOLERANCE = 0.08
+
+
+def snakemake(folder, *arguments, config=(), succeeds=True):
+    command = [
+        sys.executable,
+        "-m",
+        "snakemake",
+        "-s",
+        ROOT / "Snakefile",
+        "-d",
+        folder,
+        *arguments,
+    ]
+    done = subprocess.run(
+        [*command, "--config", OFFLINE, "device=cpu", *config],
+        cwd=ROOT,
+        env=os.environ | {"no_proxy": "127.0.0.1"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert (done.returncode == 0) == succeeds, done.stdout
+    return done.stdout
+
+
+def to_train(dry_run):
+    return sorted(re.findall(r"output: \S*checkpoints/(\S+)-seed", dry_run))
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("workflow") / "my demo"
+    return folder, snakemake(folder, "demo", "--cores", "2")
+
+
+@pytest.fixture
+def with_tokens(demo, tmp_path):
+    for part in ("music", "tokens"):
+        shutil.copytree(demo[0] / "demo/results" / part, tmp_path / "home/demo/results" / part)
+    return tmp_path / "home"
+
+
+def demo_table(folder, name):
+    return pd.read_csv(folder / f"demo/tables/demo_{name}.csv")
+
+
+def test_the_demo_makes_every_item_and_says_what_they_are(demo):
+    folder, printed = demo
+    for number in range(1, 6):
+        assert len(demo_table(folder, f"table{number}"))
+        assert (
+            "not the paper's numbers" in (folder / f"demo/tables/demo_table{number}.md").read_text()
+        )
+        for ending, magic in (("png", b"\x89PNG"), ("pdf", b"%PDF")):
+            assert (
+                (folder / f"demo/figures/demo_figure{number}.{ending}")
+                .read_bytes()
+                .startswith(magic)
+            )
+    assert not (folder / "tables").exists() and not (folder / "data").exists()
+    assert "Device: cpu. Expected time" in printed
+    assert "demo/tables/" in printed and "not the paper's numbers" in printed
+    assert set(demo_table(folder, "verdicts")["verdict"]) == {"not_comparable"}
+    report = (folder / "demo/demo_report.html").read_text()
+    assert report.count("<img") == 11 and report.count("<audio") == 4
+    assert not re.search(r'(src|href)="(?!data:|#)', report)
+
+
+@pytest.mark.parametrize("name", ["table2", "table4"])
+def test_the_demos_numbers_hold_and_beat_a_unigram_model(demo, name):
+    ours = demo_table(demo[0], name)
+    expected = pd.read_csv(ROOT / "tests/demo_numbers.csv").query("table == @name")
+    assert ours["nll"].tolist() == pytest.approx(expected["nll"].tolist(), abs=DEMO_TOLERANCE)
+    assert ours["unigram_nll"].tolist() == pytest.approx(expected["unigram_nll"].tolist(), abs=1e-4)
+    assert (ours["nll"] < ours["unigram_nll"] - 0.2).all()
+
+
+def test_the_demos_numbers_would_show_a_changed_weight_or_encoder(demo, tmp_path, monkeypatch):
+    folder = demo[0]
+    snakemake(folder, "demo_node_jobs")
+    jobs = read_jobs(folder / "demo/results/jobs.json")
+    (job,) = (job for job in jobs if "works-baseline-transformer-test" in job.output)
+    expected = pd.read_csv(ROOT / "tests/demo_numbers.csv").iloc[-1]
+    tokens, checkpoint = (folder / file for file in job.input_files)
+
+    def measured(tokens, checkpoint):
+        evaluate(tokens, checkpoint, tmp_path / "nll.csv", **job.settings, device="cpu")
+        return pd.read_csv(tmp_path / "nll.csv")[["zero_shot", "unigram"]].mean()
+
+    assert abs(measured(tokens, checkpoint)["zero_shot"] - expected["nll"]) < DEMO_TOLERANCE
+    noisy = perturbed(checkpoint, tmp_path, 0.1)
+    assert abs(measured(tokens, noisy)["zero_shot"] - expected["nll"]) > DEMO_TOLERANCE
+
+    monkeypatch.setattr(as_released, "STEPS_PER_BEAT", 4)
+    index = folder / "demo/results/music/works/index.csv"
+    encode.indexed(index, tmp_path / "other.npz", name="works", encoding="muml-maestro")
+    model = Checkpoint.load(checkpoint)
+    model.config["tokens"] = encode.Corpus.load(tmp_path / "other.npz").digest
+    model.save(tmp_path / "other.safetensors")
+    unigram = measured(tmp_path / "other.npz", tmp_path / "other.safetensors")["unigram"]
+    assert abs(unigram - expected["unigram_nll"]) > 1e-4
+
+
+def test_a_second_run_does_nothing_and_a_change_reruns_only_its_dependents(demo):
+    folder = demo[0]
+    assert "Nothing to be done" in snakemake(folder, "demo", "-n", config=["data=elsewhere"])
+    changed = snakemake(folder, "demo", "-n", config=["steps_for={lakh-maml-lstm: 7}"])
+    assert to_train(changed) == ["collections-maml-lstm"]
+    rules = set(re.findall(r"rule (\w+):", changed))
+    assert "demo_table2" in rules and not rules & {"encode", "sample", "demo_table3", "demo_table4"}
+
+
+def test_snakemakes_own_report_builds(demo):
+    snakemake(demo[0], "demo", "--report", demo[0] / "snakemake.html")
+    assert "demo_figure3.png" in (demo[0] / "snakemake.html").read_text()
+
+
+def test_the_table_is_the_same_on_one_core(demo, with_tokens):
+    snakemake(with_tokens, TABLE4, "--cores", "1")
+    assert (with_tokens / TABLE4).read_bytes() == (demo[0] / TABLE4).read_bytes()
+
+
+def test_table4_needs_only_the_maestro_models(tmp_path):
+    dry_run = snakemake(tmp_path, "tables/table4.csv", "-n")
+    assert to_train(dry_run) == ["maestro-baseline-transformer", "maestro-maml-transformer"]
+    assert "lakh" not in "".join(re.findall(r"output: .*", dry_run))
+    assert not to_train(snakemake(tmp_path, "tables/table4.csv", "-n", config=["weights=recorded"]))
+
+
+def test_unreachable_data_and_bad_settings_stop_with_a_message(tmp_path):
+    printed = snakemake(tmp_path, "tables/table4.csv", succeeds=False)
+    assert printed.count("`make demo` needs no data") == 1 and "Traceback" not in printed
+    assert not (tmp_path / "tables/table4.csv").exists()
+    printed = snakemake(tmp_path, "all", config=["stpes=5"], succeeds=False)
+    assert "stpes" in printed and "Traceback" not in printed
+
+
+def test_jobs_go_to_a_bare_node_and_come_back(demo, with_tokens, tmp_path):
+    home, away, listing = with_tokens, tmp_path / "node", "demo/results/jobs.json"
+    snakemake(home, "demo/results/tokens/works.muml-maestro.npz", "demo_node_jobs")
+    wanted = r"works-\w+-transformer-(test|dropout)|works-maml-transformer-as-maml"
+    measured = [job for job in read_jobs(home / listing) if re.search(wanted, job.output)]
+    needed = {job.inputs["checkpoint"] for job in measured}
+    jobs = [job for job in read_jobs(home / listing) if job.output in needed] + measured
+    (home / listing).write_text(pd.Series([job.to_json() for job in jobs]).to_json(orient="values"))
+    shutil.copytree(home, away)
+
+    absent = [
+        "scipy",
+        "symusic",
+        "snakemake",
+        "matplotlib",
+        "seaborn",
+        "jsonschema",
+        "pooch",
+        "tqdm",
+    ]
+    (away / "sitecustomize.py").write_text(
+        f"import sys; sys.modules.update(dict.fromkeys({absent}))"
+    )
+
+    def node(folder, *arguments):
+        return subprocess.run(
+            [sys.executable, "-m", "replication.node", "--jobs", listing, *arguments],
+            cwd=folder,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join([str(away), str(ROOT)])},
+            capture_output=True,
+            text=True,
+        )
+
+    run = ["run", "--out", tmp_path / "out", "--device", "cpu", "--parallel", "2", "--minutes"]
+    assert "0 of 7 jobs are done" in node(away, *run, "0.01").stdout
+    done = node(away, *run, "9")
+    assert done.returncode == 0 and "7 of 7 jobs are done" in done.stdout, done.stderr
+    (part,) = (tmp_path / "out").iterdir()
+
+    whole = part.read_bytes()
+    part.write_bytes(whole[:-1])
+    assert "missing, damaged" in node(home, "import", part).stderr
+    part.write_bytes(whole)
+    assert node(home, "import", part).stdout.count("Imported") == 7
+    assert snakemake(home, TABLE4).count("was computed on another machine") == 6
+    assert (home / TABLE4).read_bytes() == (demo[0] / TABLE4).read_bytes()
+    for file in needed:
+        ours, theirs = (Checkpoint.load(folder / file) for folder in (home, away))
+        assert ours.runs == theirs.runs and all(
+            map(torch.equal, *(x.weights.values() for x in (ours, theirs)))
+        )
