@@ -46,11 +46,11 @@ def compare(
     pool: ProcessPoolExecutor, cores: int, name: str, precision: str, side: str, seconds: float
 ) -> float:
     """Seconds per piece of work with all cores busy. The baseline gets its better arrangement."""
-    measure: Any = partial(pool.submit, workers.measure, name, precision, side)
-    side_by_side = [measure(1, seconds, False) for _ in range(cores)]
+    measure = partial(workers.measure, name, precision, side)
+    side_by_side = [pool.submit(measure, 1, seconds, False) for _ in range(cores)]
     best = 1 / sum(1 / job.result() for job in side_by_side)
     if side == "baseline" and cores > 1 and name not in CPU_ONLY:
-        best = min(best, measure(cores, seconds, True).result())
+        best = min(best, pool.submit(measure, cores, seconds, True).result())
     return best
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import platform
-import subprocess
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 
 from replication.files import write_text
 from replication.learning.headers import read_header
+from replication.version import commit
 
 PACKAGES = ["torch", "numpy", "scipy", "pandas", "symusic", "safetensors"]
 
@@ -36,14 +36,3 @@ def write(
         "settings": settings,
     }
     write_text(output, json.dumps(record, indent=1) + "\n")
-
-
-def commit() -> str:
-    """The checkout's commit, marked if tracked files have changed since."""
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
-    try:
-        return subprocess.check_output(
-            command, cwd=Path(__file__).parent, text=True, stderr=subprocess.DEVNULL
-        ).strip()
-    except (OSError, subprocess.CalledProcessError):
-        return "unknown"

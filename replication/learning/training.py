@@ -16,6 +16,7 @@ from replication.learning.compute import Compute
 from replication.learning.gradients import Gradient
 from replication.learning.layers import Weights
 from replication.progress import OutOfTime, Progress
+from replication.version import commit
 from replication.workflow.job import resume_path
 
 log = logging.getLogger(__name__)
@@ -67,14 +68,14 @@ def train(
     state = _resume(unfinished, start.config, compute.device) if unfinished.exists() else start
     weights = {name: weight.to(compute.device, copy=True) for name, weight in state.weights.items()}
     adam = Adam(weights, learning_rate, state.optimizer)
-    history, step = list(state.history), state.step
+    history, step, code = list(state.history), state.step, commit()
     began = saved = time.monotonic()
 
     def snapshot() -> Checkpoint:
         if not all(weight.isfinite().all() for weight in weights.values()):
             raise _diverged(label, step)
         seconds = round(time.monotonic() - began, 1)
-        run = compute.describe() | {"steps": step - state.step, "seconds": seconds}
+        run = compute.describe() | {"steps": step - state.step, "seconds": seconds, "commit": code}
         return Checkpoint(state.config, weights, step, history, [*state.runs, run], adam.state())
 
     log.info("%s: steps %d to %d on %s", label, step, steps, compute)
