@@ -5,6 +5,7 @@ BIN := .venv/bin
 
 demo: .venv/workflow.installed
 	$(BIN)/snakemake demo --quiet rules host reason
+	@echo; tail -n 3 demo/results/checked.txt
 
 test: .venv/dev.installed
 	$(BIN)/python -m pytest

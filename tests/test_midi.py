@@ -89,6 +89,8 @@ def test_a_huge_file_is_refused(tmp_path):
     ["c-major-scale", "vlq-*", "running-status-metaevent", "smpte-offset", "non-midi-track"],
 )
 def test_conformance_scales(data, pattern):
+    if not (data / "midi-conformance").exists():
+        pytest.skip("the data folder has no midi-conformance")
     files = list((data / "midi-conformance").glob(f"*{pattern}.mid"))
     assert files
     for path in files:
