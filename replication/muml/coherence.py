@@ -14,7 +14,7 @@ from replication.muml.names import PLOTTED
 from replication.muml.sec7_maestro_setup import PieceTasks
 from replication.muml.style import distance_label, shown_range, style_of
 from replication.music.features import Features
-from replication.music.overlap import density
+from replication.music.overlap import bandwidth, density
 
 
 def draw(tokens: str, items: int, notes: int | None, seed: int) -> Features:
@@ -72,14 +72,17 @@ def figure(
     with figures.drawing(png, pdf, 2.8, {task: scale}) as canvas:
         for axes, feature in zip(canvas.subplots(1, 2), PLOTTED, strict=True):
             distances = Distances.of(style[feature], items)
-            between = distances.between().ravel()
+            within, between = distances.within(), distances.between()
             at = shown_range(between)
-            each = np.stack([density(own, at) for own in distances.within()])
+            each = np.stack([density(own, at) for own in within])
+            # Smoothed as the curves it is compared with: its own bandwidth would be far narrower.
+            widths = map(bandwidth, within)
+            pooled = np.mean([density(x, at, w) for x, w in zip(between, widths, strict=True)], 0)
             grey = axes.plot(
                 at, each.T, color="0.5", lw=0.5, alpha=max(0.15, min(6 / len(each), 0.6))
             )
             grey[0].set_label(f"within one {task}")
-            mean, pooled = each.mean(axis=0), density(between, at)
+            mean = each.mean(axis=0)
             common = {"x": at, "ax": axes, "legend": False, "lw": 1.8}
             sns.lineplot(y=mean, color="tab:red", label=f"within a {task}, mean", **common)
             sns.lineplot(y=pooled, color=figures.BLUE, ls="--", label=f"between {task}s", **common)

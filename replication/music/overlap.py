@@ -27,13 +27,13 @@ def bandwidth(sample: np.ndarray) -> float:
     return float(sample.std(ddof=1) * len(sample) ** -0.2)
 
 
-def density(sample: np.ndarray, at: np.ndarray) -> np.ndarray:
+def density(sample: np.ndarray, at: np.ndarray, width: float | None = None) -> np.ndarray:
     """The Gaussian kernel density estimate at the points `at`, and 0 for a constant sample.
 
     The sample is shared linearly between the points of a fine grid and smoothed there, which is
     linear in its size and within 0.1% of the peak of the exact estimate.
     """
-    width = bandwidth(sample)
+    width = bandwidth(sample) if width is None else width
     if not width:
         return np.zeros(len(at))
     step, reach = width / POINTS_PER_BANDWIDTH, REACH * POINTS_PER_BANDWIDTH
