@@ -20,14 +20,21 @@ def _multiply(a: Tensor, b: Tensor) -> Tensor:
     if len(a) > 1:
         return torch.bmm(a, b)
     if a.is_cpu and a.dtype == torch.float32 and a.shape[1] >= 64 and _HAS_ONEDNN:
-        # On AMD processors this runs at twice the speed of the default, MKL.
-        return torch.ops.mkldnn._linear_pointwise(
-            a.squeeze(0), b.squeeze(0).mT, None, "none", [], ""
-        )[None]
+        return torch.ops.encore.onednn_product(a.squeeze(0), b.squeeze(0))[None]
     return (a.squeeze(0) @ b.squeeze(0))[None]
 
 
+# On AMD processors oneDNN's float32 product is twice as fast as the default, MKL's. It is wrapped
+# in an operator of our own because the compiler accepts the bare one only with constant weights.
 _HAS_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise")
+_operators = torch.library.Library("encore", "FRAGMENT")
+_operators.define("onednn_product(Tensor a, Tensor b) -> Tensor")
+_operators.impl("onednn_product", lambda a, b: a.new_empty(len(a), b.shape[1]), "Meta")
+_operators.impl(
+    "onednn_product",
+    lambda a, b: torch.ops.mkldnn._linear_pointwise(a, b.mT, None, "none", [], ""),
+    "CPU",
+)
 
 
 def _laid_out_like(operand: Tensor, a: Tensor, b: Tensor) -> Tensor:
