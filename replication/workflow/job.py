@@ -5,6 +5,7 @@ import inspect
 import json
 import logging
 import pkgutil
+import resource
 import sys
 import time
 from collections.abc import Iterator
@@ -104,7 +105,12 @@ def main() -> int:
     except Exception:
         log.exception("%s failed", arguments.job.function)
         return 1
-    log.debug("finished in %.1f s", time.monotonic() - began)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # bytes on macOS, KiB on Linux
+    megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
+    log.debug(
+        "finished in %.1f s, %.1f s of CPU, peak memory %.0f MiB",
+        *(time.monotonic() - began, time.process_time(), megabytes),
+    )
     return 0
 
 
