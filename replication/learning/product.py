@@ -30,11 +30,15 @@ _HAS_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise")
 _operators = torch.library.Library("encore", "FRAGMENT")
 _operators.define("onednn_product(Tensor a, Tensor b) -> Tensor")
 _operators.impl("onednn_product", lambda a, b: a.new_empty(len(a), b.shape[1]), "Meta")
-_operators.impl(
-    "onednn_product",
-    lambda a, b: torch.ops.mkldnn._linear_pointwise(a, b.mT, None, "none", [], ""),
-    "CPU",
-)
+
+
+def _onednn_product(a: Tensor, b: Tensor) -> Tensor:
+    # Given a slice of a larger matrix, oneDNN falls back to code a thousand times slower.
+    weight = b.mT if b.is_contiguous() else b.mT.contiguous()
+    return torch.ops.mkldnn._linear_pointwise(a, weight, None, "none", [], "")
+
+
+_operators.impl("onednn_product", _onednn_product, "CPU")
 
 
 def _laid_out_like(operand: Tensor, a: Tensor, b: Tensor) -> Tensor:
