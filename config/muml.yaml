@@ -12,6 +12,7 @@ seeds: [0]  # of training; tables average over them
 steps: 15000
 steps_for: {}  # exceptions, such as {maestro-maml-transformer: 2000}
 test_batches: 1000
+test_batches_for: {}  # exceptions, such as {maestro: 100}
 test_seed: 0  # of the test tasks, which are the same for every model
 validate_every: 500
 

@@ -24,6 +24,10 @@ properties:
         - maestro-baseline-transformer
     additionalProperties: *count
   test_batches: &several {type: integer, minimum: 2}
+  test_batches_for:
+    type: object
+    propertyNames: {enum: [lakh, maestro]}
+    additionalProperties: *several
   test_seed: *seed
   validate_every: *count
   compute:

@@ -25,20 +25,25 @@ class _Attention(torch.autograd.Function):
         future = query.new_full((length, length), -torch.inf).triu(1)
         shares = (torch.bmm(query, key.mT) + future).softmax(-1)
         mixed = torch.bmm(shares, value)
-        ctx.save_for_backward(query, key, value, shares, mixed)
+        ctx.save_for_backward(query, key, value, shares)
         ctx.set_materialize_grads(False)
         return mixed, shares
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        query, key, value, shares, mixed = ctx.saved_tensors
+        query, key, value, shares = ctx.saved_tensors
         # Only a second derivative sends a gradient straight to the shares.
         d_mixed, direct = gradients
         d_mixed = d_mixed.contiguous()
-        d_shares, mean = product(d_mixed, value.mT), (d_mixed * mixed).sum(-1, keepdim=True)
+        # A row of d_scores must sum to 0 however its shares were rounded. What is left over pushes
+        # sharp attention to be sharper still, until training collapses. So the mean is taken in
+        # full precision, of the very numbers that it is subtracted from.
+        full = torch.promote_types(shares.dtype, torch.float32)
+        share, d_shares = shares.to(full), product(d_mixed, value.mT).to(full)
         if direct is not None:
-            d_shares, mean = d_shares + direct, mean + (direct * shares).sum(-1, keepdim=True)
-        d_scores = shares * (d_shares - mean)
+            d_shares = d_shares + direct
+        mean = (share * d_shares).sum(-1, keepdim=True) / share.sum(-1, keepdim=True)
+        d_scores = (share * (d_shares - mean)).to(shares.dtype)
         return product(d_scores, key), product(d_scores.mT, query), product(shares.mT, d_mixed)
 
 

@@ -75,6 +75,9 @@ class Plan:
             return read_header(self.checkpoint(run, self.first_seed))["step"]
         return self.training(run, self.first_seed)["steps"]
 
+    def test_batches(self, experiment: str) -> int:
+        return self.settings["test_batches_for"].get(experiment, self.settings["test_batches"])
+
     def checkpoint(self, run: Run, seed: int) -> str:
         config = self.training(run, seed)
         if self.settings["weights"] != "recorded":
@@ -100,7 +103,7 @@ class Plan:
     def nll(self, run: Run, seed: int) -> str:
         """Tables 2 and 4. As released, "standard" has dropout on and "zero-shot" has it off."""
         conditions = {"standard": self._adapted(dropout=True), "zero_shot": {}}
-        batches = self.settings["test_batches"]
+        batches = self.test_batches(run.experiment)
         return self._evaluated("test", run, self._model(run, seed), conditions, batches)
 
     def dropout_crossed(self, run: Run) -> str:

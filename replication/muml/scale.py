@@ -36,9 +36,11 @@ class Scale:
         own += ["tasks_per_step"] if run.method == "maml" else []
         shared = ["episode", "inner"]
         shared += ["baseline_batch"] if run.method == "baseline" else []
-        shared += ["test_batches"] if measure == "nll" else []
         changed = self._changed(own, run.experiment) + self._changed(shared)
         changed += self._changed([run.architecture], "models")
+        batches = self.plan.test_batches(run.experiment)
+        if measure == "nll" and batches != self.paper["test_batches"]:
+            changed.insert(0, ("test_batches", batches, self.paper["test_batches"]))
         if (steps := self.plan.steps(run)) != self.paper["steps"]:
             changed.insert(0, ("steps", steps, self.paper["steps"]))
         return self._label(run.experiment, changed)
