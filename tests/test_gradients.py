@@ -7,6 +7,7 @@ from benchmarks.cases import PAPER
 from benchmarks.same_masks import SameMasks
 from benchmarks.stock_models import loss, maml_backward, maml_by_vmap, stock
 from replication.errors import EncoreError
+from replication.learning.attention import causal_attention
 from replication.learning.compute import Compute, can_compile
 from replication.learning.evaluation import Condition, Evaluator
 from replication.learning.gradients import Adaptation, maml, plain
@@ -171,3 +172,12 @@ def test_cuda_fails_loudly_where_there_is_none(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(EncoreError, match="no CUDA device"):
         Compute.start("cuda")
+
+
+def test_attention_that_has_already_chosen_gets_no_push_from_rounding():
+    """Every query gives nearly all of its share to the first key."""
+    rng = torch.Generator().manual_seed(0)
+    query, key, value, push = torch.randn(4, 2, 30, 16, generator=rng).bfloat16()
+    query[..., 0], key[:, 0, 0] = 12, 12
+    mixed = causal_attention(query.requires_grad_(), key, value)
+    assert torch.autograd.grad(mixed, query, push)[0].abs().max() < 1e-5
