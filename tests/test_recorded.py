@@ -11,6 +11,7 @@ from replication.claims import quotes
 from replication.corpora.encode import published
 from replication.errors import FileError
 from replication.learning.checkpoints import Checkpoint
+from replication.learning.headers import read_header
 from replication.muml.evaluate import evaluate
 from replication.muml.names import RUNS
 from replication.muml.plan import Plan
@@ -76,10 +77,9 @@ def weights_of(run):
 def test_the_weights_are_those_of_the_recorded_run():
     models = json.loads((RECORDED / "provenance.json").read_text())["models"]
     for run in RUNS:
-        model = Checkpoint.load(weights_of(run))
-        assert model.runs in [
-            entry["runs"] for entry in models if entry["file"].startswith(str(run))
-        ]
+        Checkpoint.load(weights_of(run))  # checks the tensors against the digest
+        recorded = [entry["digest"] for entry in models if entry["file"].startswith(str(run))]
+        assert read_header(weights_of(run))["digest"] in recorded
 
 
 def distance_from_record(run, tokens, checkpoint, folder):

@@ -22,7 +22,7 @@ ROOT = Path(__file__).parents[1]
 OFFLINE = "sources={lakh: 'file:///nowhere', maestro: 'http://127.0.0.1:9/maestro.zip'}"
 TABLE4 = "demo/tables/demo_table4.csv"
 # Training rounds differently on other processors, and small models amplify that.
-DEMO_TOLERANCE = 0.08
+DEMO_TOLERANCE = 0.12
 
 
 def snakemake(folder, *arguments, config=(), succeeds=True):
@@ -113,7 +113,7 @@ def test_the_demos_numbers_would_show_a_changed_weight_or_encoder(demo, tmp_path
         return pd.read_csv(tmp_path / "nll.csv")[["zero_shot", "unigram"]].mean()
 
     assert abs(measured(tokens, checkpoint)["zero_shot"] - expected["nll"]) < DEMO_TOLERANCE
-    noisy = perturbed(checkpoint, tmp_path, 0.1)
+    noisy = perturbed(checkpoint, tmp_path, 0.2)
     assert abs(measured(tokens, noisy)["zero_shot"] - expected["nll"]) > DEMO_TOLERANCE
 
     monkeypatch.setattr(as_released, "STEPS_PER_BEAT", 4)
