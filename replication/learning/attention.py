@@ -12,39 +12,47 @@ from torch.nn.functional import embedding_bag, scaled_dot_product_attention
 from replication.learning.product import product
 
 
-def causal_attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    return _Attention.apply(query * query.shape[-1] ** -0.5, key, value)[0]
+def causal_attention(
+    query: Tensor, key: Tensor, value: Tensor, exact: Tensor | None = None
+) -> Tensor:
+    """`exact` is the same queries and keys, stacked, in a higher precision. It sets the shares."""
+    scale = query.shape[-1] ** -0.5
+    with torch.no_grad():
+        rows, columns = (query, key) if exact is None else exact
+        scores = torch.bmm(rows * scale, columns.mT)
+        future = scores.new_full(scores.shape[1:], -torch.inf).triu(1)
+    return _Attention.apply(query * scale, key, value, scores + future)[0]
 
 
 class _Attention(torch.autograd.Function):
     """The gradient is written out so that it, and its own gradient, pass over the scores least."""
 
     @staticmethod
-    def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
-        length = query.shape[1]
-        future = query.new_full((length, length), -torch.inf).triu(1)
-        shares = (torch.bmm(query, key.mT) + future).softmax(-1)
+    def forward(ctx: Any, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        query, key, value, scores = inputs
+        shares = scores.softmax(-1).to(value.dtype)
         mixed = torch.bmm(shares, value)
         ctx.save_for_backward(query, key, value, shares)
         ctx.set_materialize_grads(False)
         return mixed, shares
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         query, key, value, shares = ctx.saved_tensors
         # Only a second derivative sends a gradient straight to the shares.
         d_mixed, direct = gradients
         d_mixed = d_mixed.contiguous()
-        # A row of d_scores must sum to 0 however its shares were rounded. What is left over pushes
-        # sharp attention to be sharper still, until training collapses. So the mean is taken in
-        # full precision, of the very numbers that it is subtracted from.
+        # A row of d_scores must sum to 0 however its shares were rounded. Where attention is
+        # sharp, what is left over would swamp the true gradient. So the mean is taken in full
+        # precision, of the very numbers that it is subtracted from.
         full = torch.promote_types(shares.dtype, torch.float32)
         share, d_shares = shares.to(full), product(d_mixed, value.mT).to(full)
         if direct is not None:
             d_shares = d_shares + direct
         mean = (share * d_shares).sum(-1, keepdim=True) / share.sum(-1, keepdim=True)
         d_scores = (share * (d_shares - mean)).to(shares.dtype)
-        return product(d_scores, key), product(d_scores.mT, query), product(shares.mT, d_mixed)
+        d_value = product(shares.mT, d_mixed)
+        return product(d_scores, key), product(d_scores.mT, query), d_value, None
 
 
 class KeyValueCache:

@@ -5,6 +5,7 @@ Weights are named and initialised as in the `torch.nn` layers that `layers()` bu
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import torch
@@ -26,6 +27,7 @@ from replication.learning.recurrence import lstm
 
 VOCABULARY = 128
 ROLES = 3  # pitch, duration, advance
+Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,39 @@ class Transformer(TripleModel):
         self, weights: Weights, tokens: Tensor, keep: Tensor | None, dtype: torch.dtype
     ) -> Tensor:
         table = self.input_table(weights, weights["input.weight"], weights["input.bias"], dtype)
-        return self._run(weights, table, tokens, keep, [causal_attention] * self.depth, 0)
+        attend: list[Attend] = [causal_attention] * self.depth
+        if dtype == torch.bfloat16:
+            attend[0] = partial(causal_attention, exact=self._first_scorers(weights, tokens, keep))
+        return self._run(weights, table, tokens, keep, attend, 0)
+
+    @torch.no_grad()
+    def _first_scorers(self, weights: Weights, tokens: Tensor, keep: Tensor | None) -> Tensor:
+        """The first block's queries and keys in float32.
+
+        Nothing normalises that block's input, and at the paper's rate on Lakh its scores reach tens
+        of thousands. In bfloat16 they then tie, and the gradient of the false ties ruins training.
+        """
+        matrix = weights["input.weight"]
+        table = self.input_table(weights, matrix, weights["input.bias"], matrix.dtype)
+        x, code = self._embedded(weights, table, tokens, 0)
+        x = dropout(x + code, None if keep is None else keep[0, 0], self.dropout)
+        return self._heads(x, weights, "blocks.0", tokens.shape[-1], parts=2)
+
+    def _embedded(
+        self, weights: Weights, table: Tensor, tokens: Tensor, start: int
+    ) -> tuple[Tensor, Tensor]:
+        """The input, (task, window * time, width), and the position code for its rows."""
+        _, windows, length = tokens.shape
+        positions = torch.arange(start, start + length, device=tokens.device)
+        code = sinusoids(positions.to(weights["token.weight"].dtype), self.width)
+        return look_up(table, tokens, positions), code.to(table.dtype).repeat(windows, 1)
+
+    def _heads(self, x: Tensor, weights: Weights, name: str, length: int, parts: int = 3) -> Tensor:
+        """Queries, keys and values, as (part, task * window * head, time, head width)."""
+        in_proj = [weights[f"{name}.attention.in_proj_{kind}"] for kind in ("weight", "bias")]
+        heads = affine(x, *(w if parts == 3 else w[:, : parts * self.width] for w in in_proj))
+        heads = heads.view(-1, length, parts, self.heads, self.width // self.heads)
+        return heads.permute(2, 0, 3, 1, 4).flatten(1, 2)
 
     def decoder(self, weights: Weights, capacity: int) -> Decoder:
         """Gives the logits after a prime, then after each further token, up to `capacity`."""
@@ -151,22 +185,17 @@ class Transformer(TripleModel):
         table: Tensor,
         tokens: Tensor,
         keep: Tensor | None,
-        attend: Sequence[Callable[[Tensor, Tensor, Tensor], Tensor]],
+        attend: Sequence[Attend],
         start: int,
     ) -> Tensor:
-        tasks, windows, length = tokens.shape
-        positions = torch.arange(start, start + length, device=tokens.device)
-        x = look_up(table, tokens, positions)  # (task, window * time, width)
-        code = sinusoids(positions.to(weights["token.weight"].dtype), self.width)
-        code = code.to(x.dtype).repeat(windows, 1)
+        _, windows, length = tokens.shape
+        x, code = self._embedded(weights, table, tokens, start)
         for layer in range(self.depth):
             name = f"blocks.{layer}"
             keeps = [None] * 3 if keep is None else keep[layer]
             x = dropout(x + code, keeps[0], self.dropout)
 
-            in_proj = (weights[f"{name}.attention.in_proj_{part}"] for part in ("weight", "bias"))
-            heads = affine(x, *in_proj).view(tasks * windows, length, 3, self.heads, -1)
-            mixed = attend[layer](*heads.permute(2, 0, 3, 1, 4).flatten(1, 2))
+            mixed = attend[layer](*self._heads(x, weights, name, length))
             mixed = mixed.unflatten(0, (-1, self.heads)).transpose(1, 2).reshape(x.shape)
             attended = linear(mixed, weights, f"{name}.attention.out_proj")
             x = x + dropout(attended, keeps[1], self.dropout)
