@@ -70,9 +70,13 @@ def test_meta_gradient_matches_finite_differences(architecture):
         assert (slope * nudge).sum() == pytest.approx((up - down).item(), rel=1e-5, abs=1e-13), name
 
 
-@both
-def test_mixed_precision_points_the_same_way(architecture):
+@pytest.mark.parametrize(
+    ("architecture", "gain"), [("lstm", 1), ("transformer", 1), ("transformer", 50)]
+)
+def test_mixed_precision_points_the_same_way(architecture, gain):
+    """A gain of 50 gives the first block the huge attention scores that it reaches on Lakh."""
     model, weights, episodes, masks = prepared(architecture, PAPER["models"], (1, 10, 120))
+    weights["token.weight"] *= gain
     exact, mixed = (
         flat(
             maml(model, Adaptation(0.003, 1, 5), Compute(dtype=dtype))(weights, episodes, masks)[1]
@@ -89,6 +93,7 @@ def test_mixed_precision_points_the_same_way(architecture):
     "compute",
     [
         pytest.param(Compute(compiled=True), marks=compiler, id="compiled"),
+        pytest.param(Compute("cpu", torch.bfloat16, True), marks=compiler, id="compiled-mixed"),
         pytest.param(Compute("cuda"), marks=cuda, id="cuda"),
         pytest.param(Compute("cuda", compiled=True), marks=cuda, id="cuda-compiled"),
         pytest.param(Compute("cuda", torch.bfloat16, True), marks=cuda, id="cuda-mixed"),

@@ -5,17 +5,24 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 from helpers import perturbed
 
 from replication.claims import quotes
 from replication.corpora.encode import published
+from replication.corpora.tokens import Corpus
 from replication.errors import FileError
 from replication.learning.checkpoints import Checkpoint
+from replication.learning.compute import Compute
+from replication.learning.gradients import Adaptation, maml
 from replication.learning.headers import read_header
+from replication.learning.noise import Masks, generator
 from replication.muml.evaluate import evaluate
 from replication.muml.names import RUNS
-from replication.muml.plan import Plan
+from replication.muml.plan import TASK, Plan
 from replication.muml.record import SPOT_CHECKED
+from replication.muml.sec4_models import build
+from replication.muml.train import tasks_of
 from replication.muml.verdicts import claims
 from replication.music.encodings import as_released
 from replication.workflow.settings import load, read_yaml
@@ -104,12 +111,30 @@ def test_the_weights_still_give_their_recorded_nll(real_tokens, run, tmp_path):
     )
 
 
-def test_that_check_fails_for_perturbed_weights(real_tokens, tmp_path):
+@pytest.mark.parametrize("run", RUNS, ids=str)
+def test_mixed_precision_still_points_the_same_way_after_training(real_tokens, run):
+    saved, corpus = Checkpoint.load(weights_of(run)), Corpus.load(real_tokens[run.experiment])
+    model = build(**saved.config["model"])
+    episode = {"task": TASK[run.experiment], "support": 5, "query": 5, "notes": 40}
+    tasks = tasks_of(corpus, corpus.split("train"), episode)
+    batch = torch.from_numpy(tasks.tokens(tasks.draw(generator(0, "test"), 6)))
+
+    def gradient(dtype):
+        masks = Masks(generator(0, "test"), model.dropout, "cpu")
+        slopes = maml(model, Adaptation(0.003, 1, 5), Compute(dtype=dtype))(
+            saved.weights, batch, masks
+        )[1]
+        return torch.cat([slope.flatten() for slope in slopes])
+
+    assert torch.cosine_similarity(gradient(torch.float32), gradient(torch.bfloat16), dim=0) >= 0.99
+
+
+def test_the_nll_check_fails_for_perturbed_weights(real_tokens, tmp_path):
     noisy = perturbed(weights_of(RUNS[1]), tmp_path, 0.01)
     assert distance_from_record(RUNS[1], real_tokens["lakh"], noisy, tmp_path) > TOLERANCE
 
 
-def test_that_check_fails_for_a_perturbed_encoder(data, tmp_path, monkeypatch):
+def test_the_nll_check_fails_for_a_perturbed_encoder(data, tmp_path, monkeypatch):
     monkeypatch.setattr(as_released, "CHORD_TOLERANCE", 1 / 17)
     tokens, nowhere = tmp_path / "tokens.npz", {"maestro": "file:///nowhere"}
     published(tokens, name="maestro", encoding="muml-maestro", data=data, sources=nowhere)
