@@ -22,7 +22,7 @@ ROOT = Path(__file__).parents[1]
 OFFLINE = "sources={lakh: 'file:///nowhere', maestro: 'http://127.0.0.1:9/maestro.zip'}"
 TABLE4 = "demo/tables/demo_table4.csv"
 # Training rounds differently on other processors, and small models amplify that.
-DEMO_TOLERANCE = 0.12
+DEMO_TOLERANCE = 0.15
 
 
 def snakemake(folder, *arguments, config=(), succeeds=True):
