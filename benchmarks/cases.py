@@ -18,7 +18,7 @@ from replication.learning.compute import Compute
 from replication.learning.evaluation import Condition, Evaluator
 from replication.learning.noise import Masks, generator
 from replication.learning.sampling import continue_windows
-from replication.learning.training import Adam
+from replication.learning.optimizer import Descent, Optimizer
 from replication.muml import sec4_models
 from replication.muml.sample import WINDOWS_AT_ONCE
 from replication.muml.style import decoded
@@ -78,7 +78,8 @@ def _training_step(
     flops: float,
 ) -> Case:
     weights = {name: weight.clone() for name, weight in models.start.items()}
-    our_adam, stock_adam = Adam(weights, 0.001, {}), torch.optim.Adam(models.stock.parameters())
+    our_adam = Optimizer(weights, Descent(0.001), {})
+    stock_adam = torch.optim.Adam(models.stock.parameters())
 
     def baseline() -> None:
         stock_adam.zero_grad()

@@ -1,5 +1,5 @@
 $schema: https://json-schema.org/draft/2020-12/schema
-description: The settings of muml.yaml, after any overrides.
+description: The settings of muml.yaml and fewshot.yaml, after any overrides.
 additionalProperties: false
 properties:
   data: {type: string, minLength: 1}
@@ -10,6 +10,7 @@ properties:
   device: {enum: [auto, cpu, cuda]}
   weights: {enum: [train, recorded]}
   strict: {type: boolean}
+  node: {type: array, minItems: 1, items: {enum: [muml, leaderboard, generator]}}
   seeds: {type: array, minItems: 1, uniqueItems: true, items: &seed {type: integer, minimum: 0}}
   steps: &count {type: integer, minimum: 1}
   steps_for:
@@ -108,3 +109,62 @@ properties:
           type: object
           propertyNames: {enum: [train, validation, test]}
           additionalProperties: {type: array, items: {type: string}}
+  collection: {type: [string, "null"], minLength: 1}
+  leaderboard:
+    type: object
+    additionalProperties: false
+    properties:
+      encoding: {enum: [sixteenth, muml-lakh, muml-maestro, faithful]}
+      steps: *count
+      batch: *count
+      descent: &descent
+        type: object
+        additionalProperties: false
+        required: [rate]
+        properties:
+          rate: *rate
+          matrix_rate: {type: number, minimum: 0}
+          warm_up: &share {type: number, minimum: 0, maximum: 1}
+          cool_down: *share
+          betas: {type: array, minItems: 2, maxItems: 2, items: {type: number, minimum: 0, exclusiveMaximum: 1}}
+      validation_episodes: *count
+      test_episodes: *several
+      style_windows: *several
+      methods:
+        type: object
+        propertyNames: {pattern: "^[A-Za-z][A-Za-z0-9_]*$"}
+        additionalProperties:
+          type: [object, "null"]
+          additionalProperties: false
+          required: [source]
+          properties:
+            source: {type: string}
+            settings: {type: object, additionalProperties: true}
+            choices: {type: object, additionalProperties: {type: array, minItems: 1, items: true}}
+            recorded: {enum: [maestro-maml-transformer, maestro-baseline-transformer]}
+            steps: *count
+            batch: *count
+            descent: *descent
+  generator:
+    type: object
+    additionalProperties: false
+    properties:
+      network:
+        type: object
+        additionalProperties: false
+        properties: {heads: *count, depth: *count}
+      steps: *count
+      batch: *count
+      notes: {type: integer, minimum: 32}
+      mix:
+        type: object
+        propertyNames: {enum: [maestro, lakh, parts]}
+        additionalProperties: *rate
+      descent: *descent
+      fine_tuning:
+        type: object
+        additionalProperties: false
+        properties: {steps: *count, descent: *descent}
+      test_files: *several
+      test_pieces: *count
+      test_notes: {type: integer, minimum: 64}

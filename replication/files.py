@@ -33,6 +33,11 @@ def write_text(path: str | Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
+def copy(source: str | Path, path: str | Path) -> None:
+    with atomic(path) as scratch:
+        scratch.write_bytes(Path(source).read_bytes())
+
+
 def digest(*parts: bytes) -> str:
     """The first 64 bits of a SHA-256, in hexadecimal."""
     running = hashlib.sha256()

@@ -1,10 +1,6 @@
-# How a rule finds its job. replication/muml/plan.py and targets.py say what the jobs are.
+# How a rule finds its job. replication/workflow/suite.py says what the jobs are.
 
-JOBS = {
-    job.output: job
-    for targets in (PAPER, DEMO)
-    for job in [*targets.plan.jobs.values(), *targets.items.values()]
-}
+JOBS, SETTINGS = SUITE.jobs, SUITE.settings
 ENVIRONMENT = str(ROOT.resolve() / "environment.yml")
 RUN = "python -m replication.workflow.job {params.job:q} {params.machine:q} {log:q}"
 THREADS = SETTINGS["compute"]["threads"]
@@ -27,7 +23,12 @@ def job_of(pattern):
 def this_machine(wildcards, threads):
     """Snakemake reruns nothing when a parameter that takes `threads` changes, which is the aim:
     the data are verified wherever they lie, and a model stays trained on another device."""
-    return json.dumps({key: SETTINGS[key] for key in ("data", "sources", "device")})
+    return json.dumps({key: SETTINGS[key] for key in ("data", "sources", "device", "collection")})
+
+
+def log_of(item):
+    folder = "demo/" if item.startswith("demo_") else ""
+    return f"{folder}results/logs/{item.removeprefix('demo_')}.log"
 
 
 def pending_jobs():

@@ -3,6 +3,7 @@
 import json
 import zipfile
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from replication.errors import FileError
 from replication.files import atomic, digest
 from replication.music.encodings import read_and_encode
 from replication.music.encodings.triples import NO_TRIPLES, Triples
+from replication.music.notes import Notes
 
 FORMAT = 1
 DESCRIPTION = ["song", "task", "split", "title", "digest"]
@@ -36,9 +38,21 @@ class Corpus:
     @classmethod
     def encode(cls, name: str, encoding: str, songs: pd.DataFrame, folder: Path) -> "Corpus":
         """Encodes the `file` of each row under `folder`. Identical files are stored once."""
+        files = songs.groupby("digest", sort=False)["file"].first()
+        encoded = ((key, *read_and_encode(folder / file, encoding)) for key, file in files.items())
+        return cls.of(name, encoding, songs, encoded)
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        encoding: str,
+        songs: pd.DataFrame,
+        encoded: Iterable[tuple[str, Notes, Triples]],
+    ) -> "Corpus":
+        """`encoded` gives the notes and the triples for each distinct `digest` of `songs`."""
         parts, extents, start = [NO_TRIPLES], {}, 0
-        for key, file in songs.groupby("digest", sort=False)["file"].first().items():
-            notes, triples = read_and_encode(folder / file, encoding)
+        for key, notes, triples in encoded:
             parts.append(triples)
             extents[key] = start, len(triples), len(notes), notes.onset.max(initial=0)
             start += len(triples)

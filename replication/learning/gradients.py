@@ -102,12 +102,38 @@ def plain(model: Model, compute: Compute) -> Objective:
 
     def objective(weights: Weights, batch: Tensor, masks: Masks | None) -> Gradient:
         parts = batch[None].split(compute.at_once(len(batch), model.cpu_windows), dim=1)
-        loss, slopes = _total(kernel(weights, x, draw_keep(model, masks, x)) for x in parts)
-        if len(parts) > 1:
-            slopes = list(torch._foreach_div(slopes, len(parts)))
-        return loss / len(parts), slopes
+        return _mean([kernel(weights, x, draw_keep(model, masks, x)) for x in parts])
 
     return objective
+
+
+def of_loss(
+    loss: Callable[..., Tensor], compute: Compute, cpu_rows: int
+) -> Callable[..., Gradient]:
+    """The gradient of any `loss(weights, *tensors)` that is a mean over the tensors' rows."""
+
+    @torch.enable_grad()
+    def of_rows(weights: Weights, *tensors: Tensor) -> Gradient:
+        leaves = _as_leaves(weights)
+        value = loss(leaves, *tensors)
+        slopes = torch.autograd.grad(value, list(leaves.values()))
+        return value.detach(), [slope.contiguous() for slope in slopes]
+
+    kernel = Kernel(of_rows, compute)
+
+    def objective(weights: Weights, *tensors: Tensor) -> Gradient:
+        size = compute.at_once(len(tensors[0]), cpu_rows)
+        parts = zip(*(tensor.split(size) for tensor in tensors), strict=True)
+        return _mean([kernel(weights, *part) for part in parts])
+
+    return objective
+
+
+def _mean(gradients: list[Gradient]) -> Gradient:
+    loss, slopes = _total(gradients)
+    if len(gradients) > 1:
+        slopes = list(torch._foreach_div(slopes, len(gradients)))
+    return loss / len(gradients), slopes
 
 
 def _as_leaves(weights: Weights) -> dict[str, Tensor]:

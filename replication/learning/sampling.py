@@ -39,7 +39,12 @@ def continue_windows(
             logits, start = decode(unseen, keep), stop
         else:
             logits = model.logits(weights, unseen, keep, torch.float32)[:, :, -1]
-        # Leaving out the last token's bound keeps a sum that rounds to under 1 in range.
-        bounds = logits.softmax(-1).cumsum(-1)[..., :-1]
-        tokens[..., stop] = (bounds < uniform[..., None]).sum(-1)
+        tokens[..., stop] = draw(logits, uniform)
     return tokens[..., primed:]
+
+
+def draw(logits: Tensor, uniforms: Tensor) -> Tensor:
+    """The token in whose share of [0, 1) each uniform number falls."""
+    bounds = logits.softmax(-1).cumsum(-1)
+    # Measured against the sum as it was rounded, a token of probability 0 is never drawn.
+    return (bounds <= uniforms[..., None] * bounds[..., -1:]).sum(-1)

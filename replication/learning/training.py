@@ -1,4 +1,4 @@
-"""The training loop: Adam, validation, and resuming where a killed run stopped."""
+"""The training loop: descent, validation, and resuming where a killed run stopped."""
 
 import logging
 import math
@@ -7,14 +7,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-import torch
-from torch import Tensor
-
 from replication.errors import EncoreError, FileError
 from replication.learning.checkpoints import Checkpoint
 from replication.learning.compute import Compute
 from replication.learning.gradients import Gradient
 from replication.learning.layers import Weights
+from replication.learning.optimizer import Descent, Optimizer
 from replication.progress import OutOfTime, Progress
 from replication.version import commit
 from replication.workflow.job import resume_path
@@ -23,36 +21,13 @@ log = logging.getLogger(__name__)
 SAVE_EVERY_SECONDS = 30
 
 
-class Adam:
-    """PyTorch's fused Adam, with its state in a plain dictionary that a checkpoint can hold."""
-
-    def __init__(self, weights: Weights, rate: float, state: dict[str, Tensor]) -> None:
-        self.names, self.weights = list(weights), list(weights.values())
-        self.optimizer = torch.optim.Adam(self.weights, lr=rate, fused=True)
-        for key, tensor in state.items():
-            name, part = key.rsplit("/", 1)
-            self.optimizer.state[weights[name]][part] = tensor
-
-    def step(self, slopes: list[Tensor]) -> None:
-        for weight, slope in zip(self.weights, slopes, strict=True):
-            weight.grad = slope
-        self.optimizer.step()
-
-    def state(self) -> dict[str, Tensor]:
-        return {
-            f"{name}/{part}": tensor
-            for name, weight in zip(self.names, self.weights, strict=True)
-            for part, tensor in self.optimizer.state[weight].items()
-        }
-
-
 def train(
     start: Checkpoint,
     gradient: Callable[[Weights, int], Gradient],
     validate: Callable[[Weights], float],
     *,
     steps: int,
-    learning_rate: float,
+    descent: Descent,
     validate_every: int,
     compute: Compute,
     output: str | Path,
@@ -67,7 +42,7 @@ def train(
     unfinished = resume_path(output)
     state = _resume(unfinished, start.config, compute.device) if unfinished.exists() else start
     weights = {name: weight.to(compute.device, copy=True) for name, weight in state.weights.items()}
-    adam = Adam(weights, learning_rate, state.optimizer)
+    optimizer = Optimizer(weights, descent, state.optimizer)
     history, step, code = list(state.history), state.step, commit()
     began = saved = time.monotonic()
 
@@ -76,14 +51,16 @@ def train(
             raise _diverged(label, step)
         seconds = round(time.monotonic() - began, 1)
         run = compute.describe() | {"steps": step - state.step, "seconds": seconds, "commit": code}
-        return Checkpoint(state.config, weights, step, history, [*state.runs, run], adam.state())
+        return Checkpoint(
+            state.config, weights, step, history, [*state.runs, run], optimizer.state()
+        )
 
     log.info("%s: steps %d to %d on %s", label, step, steps, compute)
     progress = Progress(label, steps, step, deadline)
     try:
         for _ in progress:
             loss, slopes = gradient(weights, step)
-            adam.step(slopes)
+            optimizer.step(slopes, descent.share(step, steps))
             step += 1
             if step % validate_every == 0 or step == steps:
                 nll = validate(weights)

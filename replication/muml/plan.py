@@ -1,17 +1,13 @@
-"""The jobs that encode, train and measure, for given settings.
-
-A costly job's file name ends in a digest of everything it depends on. So a changed setting reruns
-exactly what it affects, and never overwrites the hours of training done under another.
-"""
+"""The jobs that encode, train and measure MuML's models, for given settings."""
 
 import math
 from pathlib import Path
 from typing import Any
 
 from replication.errors import EncoreError
-from replication.files import settings_digest
 from replication.learning.headers import read_header
 from replication.muml.names import ARCHITECTURES, Run
+from replication.workflow import plan
 from replication.workflow.job import Job
 from replication.workflow.settings import Settings
 
@@ -20,32 +16,23 @@ TASK = {"lakh": "genre", "maestro": "piece"}
 SECONDS_PER_TOKEN = {"maml": 27e-6, "baseline": 15e-6, "score": 10e-6, "sample": 60e-6}
 
 
-class Plan:
-    """Each method adds a job, and those it depends on, to `jobs`, and returns its output."""
-
+class Plan(plan.Plan):
     def __init__(self, settings: Settings, root: Path, results: str) -> None:
-        self.settings, self.root, self.results = settings, root, results
-        self.first_seed: int = settings["seeds"][0]
-        self.jobs: dict[str, Job] = {}
+        super().__init__(settings, root, results)
         transformer = settings["models"]["transformer"]
         if transformer["width"] % transformer["heads"]:
             raise EncoreError("models.transformer: width must be a multiple of heads")
 
-    def add(self, job: Job) -> str:
-        self.jobs[job.output] = job
-        return job.output
-
     def tokens(self, experiment: str, encoding: str | None = None) -> str:
         name = self.settings[experiment]["corpus"]
         which = {"name": name, "encoding": encoding or self.settings[experiment]["encoding"]}
-        output = {"output": "{}/tokens/{name}.{encoding}.npz".format(self.results, **which)}
         if name in ARCHITECTURES:
-            return self.add(Job("corpora.encode:published", {}, output, which, 5))
+            return self.published(**which)
         if name not in self.settings["bundled"]:
             raise EncoreError(f"{experiment}.corpus: {name} is not lakh, maestro or a bundled one")
         index = {"index": f"{self.results}/music/{name}/index.csv"}
         self.add(Job("corpora.bundled:export", {}, index, self.settings["bundled"][name], 15))
-        return self.add(Job("corpora.encode:indexed", index, output, which))
+        return self.add(Job("corpora.encode:indexed", index, self.token_file(**which), which))
 
     def episode(self, experiment: str) -> dict[str, Any]:
         return {"task": TASK[experiment], **self.settings["episode"]}
@@ -216,11 +203,7 @@ class Plan:
         settings: dict[str, Any],
         seconds_per_window_token: float,
     ) -> str:
-        key = settings_digest([[Path(file).name for file in inputs.values()], settings])[:8]
-        size = (
-            3 * self.settings["episode"]["notes"] * self.settings["models"]["lstm"]["width"] / 128
-        )
-        output = {"output": f"{self.results}/{name}-{key}{ending}"}
-        return self.add(
-            Job(function, inputs, output, settings, 3 + seconds_per_window_token * size)
-        )
+        width = self.settings["models"]["lstm"]["width"]
+        size = 3 * self.settings["episode"]["notes"] * width / 128
+        seconds = 3 + seconds_per_window_token * size
+        return self.costly(function, name, ending, inputs, settings, seconds)

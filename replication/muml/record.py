@@ -1,11 +1,11 @@
-"""Makes the present run the recorded one, which the repository keeps and the docs quote."""
+"""Records MuML's tables, figures and weights, and a spot check of each model."""
 
 from pathlib import Path
 
 import pandas as pd
 
-from replication.claims import quotes
-from replication.files import atomic, write_table, write_text
+from replication.claims.record import keep
+from replication.files import write_table
 
 # Dropout masks differ between devices, so a spot check uses the conditions without them.
 SPOT_CHECKED = ["zero_shot", "adapted_only"]
@@ -19,15 +19,10 @@ def write(
     *,
     root: str,
 ) -> None:
-    copies = {Path(root, path.parent, "recorded", path.name): path for path in map(Path, outputs)}
-    copies |= {Path(root, "weights", f"{k}.safetensors"): Path(v) for k, v in checkpoints.items()}
-    for copy, source in copies.items():
-        with atomic(copy) as scratch:
-            scratch.write_bytes(source.read_bytes())
     first_batches = pd.DataFrame(
         {"model": name, **pd.read_csv(path).query("batch == 0")[SPOT_CHECKED].mean()}
         for name, path in crossed.items()
     )
     write_table(first_batches, Path(root, "tables/recorded/spot_check.csv"))
-    quotes.refresh_docs(Path(root))
-    write_text(output, "".join(f"{copy}\n" for copy in copies))
+    places = {file: f"{root}/weights/{name}.safetensors" for name, file in checkpoints.items()}
+    keep([*outputs, *places], output, places=places, root=root)

@@ -9,6 +9,9 @@ from replication.muml.scale import Scale
 from replication.workflow.job import Job
 from replication.workflow.settings import Settings
 
+CHANGE_NO_NUMBER = {"data", "sources", "strict", "device", "node"}
+CHANGE_NO_NUMBER |= {"collection", "leaderboard", "generator"}
+
 
 class Targets:
     """`items` maps a name, such as "table4", to its job. The demo's have a folder and prefix."""
@@ -22,7 +25,6 @@ class Targets:
         self._paper()
         self._audit()
         self._conclusions()
-        self._node_jobs()
         if not demo:
             self._record()
 
@@ -154,12 +156,7 @@ class Targets:
 
         provenance = f"{self.folder}tables/{self.prefix}provenance.json"
         checkpoints = [plan.checkpoint(run, s) for run in RUNS for s in self.settings["seeds"]]
-        # Where the data lie and how strictly it is judged change no number.
-        settings = {
-            k: v
-            for k, v in self.settings.items()
-            if k not in ("data", "sources", "strict", "device")
-        }
+        settings = {k: v for k, v in self.settings.items() if k not in CHANGE_NO_NUMBER}
         shown = {name: job.outputs for name, job in self.items.items()}
         self.items["provenance"] = Job(
             "claims.provenance:write",
@@ -186,9 +183,7 @@ class Targets:
 
     def _record(self) -> None:
         plan = self.plan
-        shown = [
-            job for name, job in self.items.items() if name not in ("report", "check", "node_jobs")
-        ]
+        shown = [job for name, job in self.items.items() if name not in ("report", "check")]
         inputs = {
             "outputs": [file for job in shown for file in job.outputs.values()],
             "checkpoints": {str(run): plan.checkpoint(run, plan.first_seed) for run in RUNS},
@@ -196,15 +191,3 @@ class Targets:
         }
         done = {"output": f"{plan.results}/recorded.txt"}
         self.items["record"] = Job("muml.record:write", inputs, done, {"root": str(self.root)})
-
-    def _node_jobs(self) -> None:
-        costly = [job for job in self.plan.jobs.values() if job.function.startswith("muml.")]
-        tokens = sorted({job.inputs["tokens"] for job in costly})
-        # Training first, and longest first, so that the last job does not run alone.
-        costly.sort(key=lambda job: ("checkpoint" in job.inputs, -job.cpu_seconds))
-        self.items["node_jobs"] = Job(
-            "node:write_jobs",
-            {"tokens": tokens},
-            {"output": f"{self.plan.results}/jobs.json"},
-            {"jobs": [job.to_json() for job in costly]},
-        )

@@ -13,6 +13,7 @@ from replication.learning.compute import Compute
 from replication.learning.layers import Weights, per_task
 from replication.learning.model import window_nll
 from replication.learning.noise import Masks, generator
+from replication.learning.optimizer import Descent
 from replication.muml import sec4_models
 from replication.muml.sec5_lakh_setup import GenreTasks
 from replication.muml.sec7_maestro_setup import OverlappingPieceTasks, PieceTasks
@@ -81,7 +82,7 @@ def train(
         gradient,
         validate,
         steps=steps,
-        learning_rate=config["learning_rate"],
+        descent=Descent(config["learning_rate"]),
         validate_every=config["validate_every"],
         compute=compute,
         output=output,

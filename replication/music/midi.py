@@ -9,6 +9,7 @@ import symusic
 from replication.errors import FileError
 from replication.files import atomic
 from replication.music.notes import SECONDS_PER_BEAT, Notes
+from replication.music.tempo import Tempi
 
 MAX_BYTES = 16 * 2**20
 MAX_BEATS = 1_000_000
@@ -17,6 +18,11 @@ TICKS_PER_BEAT = 480
 
 def read_midi(path: str | Path) -> Notes:
     """The pitched notes of a file, track by track. Drums and notes of no length are left out."""
+    return read_timed(path)[0]
+
+
+def read_timed(path: str | Path) -> tuple[Notes, Tempi]:
+    """The same notes, and the file's tempo changes."""
     try:
         with open(path, "rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -30,20 +36,21 @@ def read_midi(path: str | Path) -> Notes:
         detail = str(error).splitlines()[0]
         raise FileError(path, f"damaged or cut short ({detail})") from error
 
+    beat, changes = score.ticks_per_quarter, score.tempos.numpy()
+    tempi = Tempi.of(changes["time"] / beat, changes["mspq"] / 1e6)
     tracks = [track.notes.numpy() for track in score.tracks if not track.is_drum]
     if not tracks:
-        return Notes.of([], [], [])
+        return Notes.of([], [], []), tempi
     pitch, time, duration, velocity = (
         np.concatenate([track[column] for track in tracks])
         for column in ("pitch", "time", "duration", "velocity")
     )
     number = np.repeat(np.arange(len(tracks)), [len(track["time"]) for track in tracks])
-    beat = score.ticks_per_quarter
     notes = Notes.of(pitch, time / beat, duration / beat, velocity, number)
     # Negative times are tick counts that overflowed.
     if len(notes) and (notes.release.max() > MAX_BEATS or min(time.min(), duration.min()) < 0):
         raise FileError(path, f"longer than the limit of {MAX_BEATS:,} beats or 2^31 ticks")
-    return notes if duration.all() else notes[duration > 0]
+    return notes if duration.all() else notes[duration > 0], tempi
 
 
 def _refusal(data: bytes) -> str | None:
@@ -69,15 +76,15 @@ def _refusal(data: bytes) -> str | None:
     return None
 
 
-def write_midi(notes: Notes, path: str | Path) -> None:
-    """Writes the notes for piano at 120 beats a minute."""
+def write_midi(notes: Notes, path: str | Path, seconds_per_beat: float = SECONDS_PER_BEAT) -> None:
+    """Writes the notes for piano, by default at 120 beats a minute."""
     notes = notes[np.argsort(notes.onset, kind="stable")]
     onset = np.rint(notes.onset * TICKS_PER_BEAT).astype(np.int32)
     length = np.maximum(np.rint(notes.duration * TICKS_PER_BEAT), 1).astype(np.int32)
     lane = _lanes(notes.pitch.tolist(), onset.tolist(), (onset + length).tolist())
 
     score: Any = symusic.Score(TICKS_PER_BEAT)
-    score.tempos.append(symusic.Tempo(0, qpm=60 / SECONDS_PER_BEAT))
+    score.tempos.append(symusic.Tempo(0, mspq=round(seconds_per_beat * 1e6)))
     for number in np.unique(lane):
         here = lane == number
         pitch, velocity = notes.pitch[here].astype(np.int8), notes.velocity[here].astype(np.int8)

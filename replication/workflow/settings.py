@@ -1,5 +1,6 @@
 """Loads the layered configuration and checks it against its schema."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ def load(folder: Path, files: list[str], overrides: Settings) -> Settings:
         for error in Draft202012Validator(schema).iter_errors(settings)
     ]
     if problems:
-        raise EncoreError("Invalid settings (see config/muml.yaml):\n  " + "\n  ".join(problems))
+        raise EncoreError("Invalid settings (see config/):\n  " + "\n  ".join(problems))
     return settings
 
 
@@ -42,14 +43,19 @@ def _merged(base: Any, layer: Any) -> Any:
 
 def _typed(value: Any, schema: Any) -> Any:
     """Snakemake passes nested command-line values as text, and YAML reads 1e-3 as text too."""
+    if schema is True and isinstance(value, str):
+        # A method's own setting: nothing but its spelling says what it is.
+        return float(value) if re.fullmatch(r"-?[\d.]+e-?\d+", value) else yaml.safe_load(value)
     if not isinstance(schema, dict):
         return value
+    if "null" in schema.get("type", "") and value in ("null", "None"):
+        return None
     if isinstance(value, dict):
         known, other = schema.get("properties", {}), schema.get("additionalProperties")
         return {key: _typed(item, known.get(key, other)) for key, item in value.items()}
     if isinstance(value, list):
         return [_typed(item, schema.get("items")) for item in value]
-    if schema.get("type") == "string":
+    if "string" in schema.get("type", ""):
         return str(value) if isinstance(value, int | float) else value
     if isinstance(value, str) and value.lower() in ("true", "false"):
         return value.lower() == "true"

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from replication.errors import EncoreError, FileError
-from replication.music.encodings import as_released, sixteenth
+from replication.music.encodings import as_released, faithful, sixteenth
 from replication.music.encodings.triples import Triples, to_notes
 from replication.music.notes import Notes
 
@@ -26,6 +26,7 @@ ENCODINGS = {
     "sixteenth": Encoding(sixteenth.encode, sixteenth.decode),
     "muml-lakh": Encoding(as_released.encode_lakh, _decode_released),
     "muml-maestro": Encoding(as_released.encode_maestro, _decode_released),
+    "faithful": Encoding(faithful.encode, faithful.decode),
 }
 
 

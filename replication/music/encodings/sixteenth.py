@@ -10,6 +10,7 @@ import numpy as np
 from replication.errors import EncoreError
 from replication.music.encodings.triples import (
     LARGEST_TOKEN,
+    MAX_TRIPLES,
     NO_TRIPLES,
     REST,
     Triples,
@@ -19,7 +20,6 @@ from replication.music.encodings.triples import (
 from replication.music.notes import Notes
 
 STEPS_PER_BEAT = 4
-MAX_TRIPLES = 20_000_000
 
 
 def encode(notes: Notes) -> Triples:

@@ -8,6 +8,7 @@ from replication.music.notes import Notes
 Triples = NDArray[np.uint8]  # (notes, 3)
 REST = 0
 LARGEST_TOKEN = 127
+MAX_TRIPLES = 20_000_000
 NO_TRIPLES: Triples = np.zeros((0, 3), np.uint8)
 
 

@@ -1,4 +1,4 @@
-# MuML: corpus, tokens, checkpoint, measurements, tables and figures, verdicts.
+# Corpus, tokens, checkpoint, measurements, tables and figures, verdicts.
 
 MUSIC = "{results}/music/{name}/index.csv"
 TOKENS = "{results}/tokens/{name}.npz"
@@ -98,22 +98,21 @@ rule sample:
 
 
 # One rule per item, named for it: table4, figure3, audit_leak, verdicts, demo_table4 and so on.
-for targets in (PAPER, DEMO):
-    for item, job in targets.items.items():
+for item, job in SUITE.items.items():
 
-        rule:
-            name:
-                targets.prefix + item
-            input:
-                job.input_files,
-            output:
-                [for_report(item, file) for file in job.outputs.values()],
-            log:
-                f"{targets.plan.results}/logs/{item}.log",
-            conda:
-                ENVIRONMENT
-            params:
-                job=job_of(job.output),
-                machine=this_machine,
-            shell:
-                RUN
+    rule:
+        name:
+            item
+        input:
+            job.input_files,
+        output:
+            [for_report(item, file) for file in job.outputs.values()],
+        log:
+            log_of(item),
+        conda:
+            ENVIRONMENT
+        params:
+            job=job_of(job.output),
+            machine=this_machine,
+        shell:
+            RUN

@@ -1,0 +1,46 @@
+# Our own model and its rivals. Override as in `--config 'generator={steps: 2000}'`.
+
+# A folder with one folder of MIDI files per style, to use instead of the published data sets.
+collection: null
+
+leaderboard:
+  encoding: muml-maestro  # of MAESTRO; a collection is always `faithful`
+  # Every method's budget, unless it has its own: steps, and episodes in each.
+  steps: 4000
+  batch: 4
+  descent: {rate: 0.003, warm_up: 0.03, cool_down: 0.7, betas: [0.9, 0.98]}
+  validation_episodes: 48  # on which `choices` are made
+  test_episodes: 352
+  style_windows: 20  # written, and real ones to compare them with, per test task
+  methods:
+    baseline: &fine_tuning
+      source: baseline
+      settings: {width: 128, depth: 3, heads: 8, rate: 0.1, steps: 1}
+      choices: {rate: [0.03, 0.1, 0.3], steps: [1, 3]}
+    maml: {<<: *fine_tuning, source: maml}
+    fomaml: {<<: *fine_tuning, source: fomaml}
+    reptile: {<<: *fine_tuning, source: reptile}
+    # The recorded replication's model, as it is. It is left out on other music.
+    muml_maml: {<<: *fine_tuning, source: maml, recorded: maestro-maml-transformer}
+    encore:
+      source: encore
+      settings: {heads: 4, depth: 4, transpose: 3}
+      steps: 8000
+      batch: 8
+      descent: &muon {rate: 0.006, matrix_rate: 0.02, warm_up: 0.02, cool_down: 0.8, betas: [0.9, 0.98]}
+
+# The weights behind `encore generate` and `encore score`.
+generator:
+  network: {heads: 4, depth: 5}
+  steps: 12000
+  batch: 8  # rows
+  notes: 512  # in a row
+  mix: {maestro: 0.4, lakh: 0.3, parts: 0.3}
+  descent: *muon
+  # On a collection, training starts from the packaged weights, and these replace the above.
+  fine_tuning:
+    steps: 300
+    descent: {rate: 0.001, matrix_rate: 0.002, warm_up: 0.1, cool_down: 0.8, betas: [0.9, 0.98]}
+  test_files: 40  # per source, scored with and without examples
+  test_pieces: 8  # per source, written at `test_notes` notes
+  test_notes: 2000

@@ -1,0 +1,1 @@
+"""Few-shot methods, trained and measured on the same tasks."""

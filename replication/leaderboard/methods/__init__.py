@@ -1,0 +1,1 @@
+"""One file per method. docs/leaderboard.md shows how to add one."""

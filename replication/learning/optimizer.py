@@ -1,0 +1,57 @@
+"""How gradients become steps: Adam, optionally Muon for hidden matrices, and a schedule."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from replication.learning.layers import Weights
+
+
+@dataclass(frozen=True)
+class Descent:
+    """With only a `rate`, this is plain Adam."""
+
+    rate: float
+    matrix_rate: float = 0.0  # if set, Muon's, for the weights whose names end in ".hidden"
+    warm_up: float = 0.0  # the share of the steps over which the rates rise from 0
+    cool_down: float = 0.0  # and the share over which they fall to 0
+    betas: tuple[float, float] = (0.9, 0.999)
+
+    def share(self, step: int, steps: int) -> float:
+        """The share of the full rates at a step, counted from 0."""
+        rising = (step + 1) / max(self.warm_up * steps, 1)
+        return min(1.0, rising, (steps - step) / max(self.cool_down * steps, 1))
+
+
+class Optimizer:
+    """PyTorch's optimisers, with their state in a plain dictionary that a checkpoint can hold."""
+
+    def __init__(self, weights: Weights, descent: Descent, state: dict[str, Tensor]) -> None:
+        self.weights = weights
+        hidden = [name for name in weights if descent.matrix_rate and name.endswith(".hidden")]
+        others = [weight for name, weight in weights.items() if name not in hidden]
+        self.parts: list[torch.optim.Optimizer] = [
+            torch.optim.Adam(others, descent.rate, descent.betas, fused=True)
+        ]
+        if hidden:
+            matrices = [weights[name] for name in hidden]
+            self.parts.append(torch.optim.Muon(matrices, descent.matrix_rate, weight_decay=0.05))
+        self.owners = {name: self.parts[name in hidden] for name in weights}
+        for key, tensor in state.items():
+            name, part = key.rsplit("/", 1)
+            self.owners[name].state[weights[name]][part] = tensor
+
+    def step(self, slopes: list[Tensor], share: float = 1.0) -> None:
+        for weight, slope in zip(self.weights.values(), slopes, strict=True):
+            weight.grad = slope
+        for part in self.parts:
+            part.param_groups[0]["lr"] = share * part.defaults["lr"]
+            part.step()
+
+    def state(self) -> dict[str, Tensor]:
+        return {
+            f"{name}/{part}": tensor
+            for name, weight in self.weights.items()
+            for part, tensor in self.owners[name].state[weight].items()
+        }

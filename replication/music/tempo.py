@@ -1,0 +1,38 @@
+"""From beats to seconds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from replication.music.notes import SECONDS_PER_BEAT, Notes
+
+
+@dataclass(frozen=True)
+class Tempi:
+    """From each of `starts`, in beats, a beat lasts the matching number of seconds."""
+
+    starts: np.ndarray
+    seconds_per_beat: np.ndarray
+
+    @classmethod
+    def of(cls, starts: np.ndarray, seconds_per_beat: np.ndarray) -> "Tempi":
+        """From changes in any order. Until the first, MIDI's default holds."""
+        order = np.argsort(starts, kind="stable")
+        order = order[seconds_per_beat[order] > 0]
+        return cls(
+            np.append(0, starts[order]), np.append(SECONDS_PER_BEAT, seconds_per_beat[order])
+        )
+
+    def beats_between(self, start: float, stop: float) -> np.ndarray:
+        """How many beats of that stretch pass at each tempo."""
+        return np.diff(np.append(self.starts, np.inf).clip(start, stop))
+
+    def seconds_between(self, start: float, stop: float) -> float:
+        return float(self.beats_between(start, stop) @ self.seconds_per_beat)
+
+    def prevailing(self, notes: Notes) -> float:
+        """The median length of a beat while the notes play, which a final ritardando leaves be."""
+        beats = self.beats_between(notes.onset.min(), notes.release.max())
+        order = np.argsort(self.seconds_per_beat)
+        middle = np.searchsorted(np.cumsum(beats[order]), beats.sum() / 2)
+        return float(self.seconds_per_beat[order[middle]])

@@ -1,0 +1,47 @@
+"""Every job of the suite, for the Snakefile."""
+
+from pathlib import Path
+
+from replication.fewshot.plan import Plan as GeneratorPlan
+from replication.leaderboard.plan import Plan as LeaderboardPlan
+from replication.muml.targets import Targets
+from replication.workflow import settings
+from replication.workflow.job import Job
+from replication.workflow.plan import Plan
+
+FILES = ["muml.yaml", "fewshot.yaml"]
+
+
+class Suite:
+    """`items` are the jobs with a rule of their own, by name. `jobs` are all of them, by output."""
+
+    def __init__(self, root: Path, overrides: settings.Settings) -> None:
+        self.settings = settings.load(root / "config", FILES, overrides)
+        small = settings.load(root / "config", [*FILES, "demo.yaml"], overrides)
+        paper, demo = (
+            Targets(self.settings, root),
+            Targets(small | {"weights": "train"}, root, True),
+        )
+        leaderboard = LeaderboardPlan(self.settings, root, "results")
+        generator = GeneratorPlan(self.settings, root, "results")
+
+        self.items = paper.items | leaderboard.items() | generator.items()
+        self.items |= {f"demo_{name}": job for name, job in demo.items.items()}
+        plans = {"muml": paper.plan, "leaderboard": leaderboard, "generator": generator}
+        self.items["node_jobs"] = _node_jobs([plans[name] for name in self.settings["node"]])
+        self.items["demo_node_jobs"] = _node_jobs([demo.plan])
+        self.jobs = {job.output: job for job in self.items.values()}
+        for plan in (*plans.values(), demo.plan):
+            self.jobs |= plan.jobs
+
+
+def _node_jobs(plans: list[Plan]) -> Job:
+    costly = [job for plan in plans for job in plan.for_a_node.values()]
+    # Training first, and longest first, so that the last job does not run alone.
+    costly.sort(key=lambda job: ("checkpoint" in job.inputs, -job.cpu_seconds))
+    return Job(
+        "node:write_jobs",
+        {"tokens": sorted({job.inputs["tokens"] for job in costly})},
+        {"output": f"{plans[0].results}/jobs.json"},
+        {"jobs": [job.to_json() for job in costly]},
+    )
