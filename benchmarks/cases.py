@@ -17,8 +17,8 @@ from replication.learning import gradients
 from replication.learning.compute import Compute
 from replication.learning.evaluation import Condition, Evaluator
 from replication.learning.noise import Masks, generator
-from replication.learning.sampling import continue_windows
 from replication.learning.optimizer import Descent, Optimizer
+from replication.learning.sampling import continue_windows
 from replication.muml import sec4_models
 from replication.muml.sample import WINDOWS_AT_ONCE
 from replication.muml.style import decoded

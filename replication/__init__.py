@@ -1,3 +1,18 @@
 """Encore: a replication suite for few-shot music modelling."""
 
-__version__ = "0.1.0"
+import importlib
+from typing import Any
+
+__version__ = "0.2.0"
+_HOMES = {
+    "generate": "fewshot.generating",
+    "score": "fewshot.scoring",
+    "compare": "music.comparing",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """`from replication import compare` loads only what that function needs."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from replication.errors import FileError
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -26,6 +28,17 @@ def atomic(path: str | Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def check_writable(path: Path, overwrite: bool) -> None:
+    """Refuses an output before the work on it is done."""
+    if path.is_dir():
+        raise FileError(path, "is a folder")
+    if os.path.lexists(path) and not overwrite:
+        raise FileError(path, "exists; choose another name, or use --overwrite")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise FileError(path, f"cannot be written, because {folder} is not a writable folder")
 
 
 def write_text(path: str | Path, text: str) -> None:

@@ -8,6 +8,7 @@ import pytest
 from replication.cli import main
 from replication.errors import FileError
 from replication.music.midi import MAX_BYTES, read_midi
+from replication.music.pieces import Piece
 
 SCALE = [60, 62, 64, 65, 67, 69, 71, 72]
 
@@ -41,6 +42,7 @@ AS_PEOPLE_SAVE_THEM = {
     ),
     "note of no length": scale(mido.Message("note_on", note=30), mido.Message("note_off", note=30)),
     "note that never ends": scale(mido.Message("note_on", note=30)),
+    "Shift-JIS name": scale(mido.UnknownMetaMessage(0x03, list("音階".encode("shift_jis")))),
     "padding after the last track": scale() + b"\0\0",
 }
 REFUSED = {
@@ -84,17 +86,22 @@ def test_a_huge_file_is_refused(tmp_path):
         read_midi(path)
 
 
-@pytest.mark.parametrize(
-    "pattern",
-    ["c-major-scale", "vlq-*", "running-status-metaevent", "smpte-offset", "non-midi-track"],
-)
-def test_conformance_scales(data, pattern):
-    if not (data / "midi-conformance").exists():
-        pytest.skip("the data folder has no midi-conformance")
-    files = list((data / "midi-conformance").glob(f"*{pattern}.mid"))
-    assert files
-    for path in files:
-        assert_scale(path)
+def test_overlapping_notes_of_one_pitch_are_both_kept(tmp_path):
+    midi, kinds = mido.MidiFile(), ["note_on", "note_on", "note_off", "note_off"]
+    midi.add_track().extend(mido.Message(kind, note=60, time=480) for kind in kinds)
+    midi.save(tmp_path / "a.mid")
+    notes = read_midi(tmp_path / "a.mid")
+    assert (notes.onset.tolist(), notes.duration.tolist()) == ([1, 2], [2, 2])
+
+
+def test_tempo_changes_on_a_later_track_agree_with_mido(tmp_path):
+    midi = mido.MidiFile(file=io.BytesIO(scale()))
+    changes = [(480, 400_000), (5 * 480, 900_000)]
+    midi.add_track().extend(mido.MetaMessage("set_tempo", time=t, tempo=x) for t, x in changes)
+    midi.save(tmp_path / "a.kar")
+    piece = Piece.read(tmp_path / "a.kar")
+    assert piece.notes.pitch.tolist() == SCALE and piece.seconds_per_beat == 0.4
+    assert piece.tempi.seconds_between(0, 8) == pytest.approx(midi.length)
 
 
 def test_encode_prints_csv_and_imports_no_torch(tmp_path):

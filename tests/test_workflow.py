@@ -5,12 +5,11 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pandas as pd
 import pytest
 import torch
-from helpers import perturbed
+from helpers import ROOT, perturbed, snakemake
 
 from replication.corpora import encode
 from replication.learning.checkpoints import Checkpoint
@@ -18,34 +17,9 @@ from replication.muml.evaluate import evaluate
 from replication.music.encodings import as_released
 from replication.node import read_jobs
 
-ROOT = Path(__file__).parents[1]
-OFFLINE = "sources={lakh: 'file:///nowhere', maestro: 'http://127.0.0.1:9/maestro.zip'}"
 TABLE4 = "demo/tables/demo_table4.csv"
 # Training rounds differently on other processors, and small models amplify that.
 DEMO_TOLERANCE = 0.15
-
-
-def snakemake(folder, *arguments, config=(), succeeds=True):
-    command = [
-        sys.executable,
-        "-m",
-        "snakemake",
-        "-s",
-        ROOT / "Snakefile",
-        "-d",
-        folder,
-        *arguments,
-    ]
-    done = subprocess.run(
-        [*command, "--config", OFFLINE, "device=cpu", *config],
-        cwd=ROOT,
-        env=os.environ | {"no_proxy": "127.0.0.1"},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
-    assert (done.returncode == 0) == succeeds, done.stdout
-    return done.stdout
 
 
 def to_train(dry_run):
@@ -87,7 +61,7 @@ def test_the_demo_makes_every_item_and_says_what_they_are(demo):
     assert "demo/tables/" in printed and "not the paper's numbers" in printed
     assert set(demo_table(folder, "verdicts")["verdict"]) == {"not_comparable"}
     report = (folder / "demo/demo_report.html").read_text()
-    assert report.count("<img") == 11 and report.count("<audio") == 4
+    assert report.count("<img") == 12 and report.count("<audio") == 4
     assert not re.search(r'(src|href)="(?!data:|#)', report)
 
 

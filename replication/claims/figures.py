@@ -44,7 +44,7 @@ def drawing(png: str, pdf: str, height: float, scales: dict[str, str]) -> Iterat
 def shared_legend(figure: Figure, axes: Axes, title: str | None = None) -> None:
     handles, labels = axes.get_legend_handles_labels()
     figure.legend(
-        handles, labels, loc="outside upper center", ncols=min(len(labels), 4), title=title
+        handles, labels, loc="outside upper center", ncols=min(len(labels), 6), title=title
     )
 
 
@@ -54,7 +54,9 @@ def intervals(
     """Each `value` as a point on its row, with a line from `ci_low` to `ci_high`."""
     names, groups = list(dict.fromkeys(frame[rows])), frame.groupby(hue, sort=False)
     shifts = (np.arange(groups.ngroups) - (groups.ngroups - 1) / 2) * 0.6 / groups.ngroups
-    for (name, group), shift, colour, marker in zip(groups, shifts, COLOURS, "osD^v", strict=False):
+    for (name, group), shift, colour, marker in zip(
+        groups, shifts, COLOURS, "osD^vX", strict=False
+    ):
         y = group[rows].map(names.index) + shift
         axes.hlines(y, group["ci_low"], group["ci_high"], color=colour)
         axes.plot(group["value"], y, marker, color=colour, markersize=4, label=name)

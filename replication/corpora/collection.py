@@ -58,7 +58,7 @@ def duplicate_groups(pitches: list[np.ndarray]) -> np.ndarray:
 
 
 def _phrases(pitch: np.ndarray) -> np.ndarray:
-    """A hash of the intervals in each distinct run of `PHRASE` notes, or of fewer if that is all."""
+    """A hash of the intervals in each distinct run of `PHRASE` notes, or of all if fewer."""
     intervals = (np.diff(pitch.astype(np.int64)) + 128).astype(np.uint64)
     runs = np.lib.stride_tricks.sliding_window_view(intervals, min(PHRASE - 1, len(intervals)))
     return np.unique(runs @ np.uint64(1_000_003) ** np.arange(runs.shape[1], dtype=np.uint64))

@@ -177,7 +177,7 @@ def token_nll(log_probabilities: Tensor, triples: Tensor) -> Tensor:
 
 
 def _cues(passages: Passages) -> Tensor:
-    """Rows of the input table, (row, note, cue): the note before, and this one's place in a beat."""
+    """Rows of the input table, (row, note, cue): the note before, and the place in the beat."""
     triples, first, onsets = passages
     before = [*triples.unbind(-1), triples[..., 0] % 12, _intervals(passages)]
     offsets = VOCABULARY * torch.arange(len(before), device=first.device)

@@ -1,6 +1,7 @@
 """The jobs behind `snakemake generator`: its weights, and a table of how well they work."""
 
 from replication.fewshot.weights import PACKAGED
+from replication.learning.headers import read_header
 from replication.workflow import plan
 from replication.workflow.job import Job
 
@@ -15,7 +16,7 @@ class Plan(plan.Plan):
         config |= {"method": "generator", "encoding": "faithful", "seed": self.first_seed}
         if self.settings["collection"]:
             inputs = {"tokens": self.collection(), "start": str(PACKAGED)}
-            config |= own["fine_tuning"] | {"mix": {}}
+            config |= own["fine_tuning"] | {"mix": {}, "start": read_header(PACKAGED)["digest"]}
         else:
             output, which = self.token_file("mixture", "faithful"), {"encoding": "faithful"}
             inputs = {"tokens": self.add(Job("corpora.mixture:encode", {}, output, which, 15))}

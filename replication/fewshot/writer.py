@@ -15,16 +15,17 @@ Choose = Callable[[int, Tensor, Tensor], Tensor]
 class Writer:
     """Reads `passages`, then continues their last window, or with `anew` opens another.
 
-    Each row is read once and continued `copies` times.
+    `onset` is that of each row's next note. It may have several entries for each row of
+    `passages`, which is then read once and continued that many times.
     """
 
     def __init__(
-        self, network: Network, weights: Weights, passages: Passages, anew: bool, copies: int = 1
+        self, network: Network, weights: Weights, passages: Passages, onset: Tensor, anew: bool
     ) -> None:
-        self.network, self.weights, self.anew = network, weights, anew
+        self.network, self.weights, self.onset, self.anew = network, weights, onset, anew
+        copies = len(onset) // len(passages.first)
         self.memory = network.read(weights, passages, copies)
         self.recent = Passages(*(x.repeat_interleave(copies, 0) for x in passages.last(2)))
-        self.onset = self.recent.onsets[:, -1] + self.recent.triples[:, -1, 2]
 
     def write(self, choose: Choose) -> Tensor:
         """The next note of each row, (row, 3)."""

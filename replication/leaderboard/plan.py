@@ -31,8 +31,8 @@ class Plan(plan.Plan):
             sizes = ("validation_episodes", "test_episodes", "style_windows")
             measured[name] = self.costly(
                 "leaderboard.measure:measure",
-                f"nll/leaderboard-{name}",
-                ".csv.gz",
+                f"samples/leaderboard-{name}",
+                ".npz",
                 inputs | {"checkpoint": checkpoints[name]},
                 {key: own[key] for key in sizes}
                 | {"method": method, "choices": entry.get("choices", {}), "episode": episode}

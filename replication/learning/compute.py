@@ -4,6 +4,8 @@ import ctypes
 import os
 import platform
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,6 +77,17 @@ class Compute:
     def __str__(self) -> str:
         text = "{device} ({hardware}), {precision}".format(**self.describe())
         return text + (", compiled" if self.compiled else "")
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For many tiny operations, which more threads only slow down and round differently."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def has_bfloat16(device: str) -> bool:

@@ -143,6 +143,14 @@ class Targets:
             drawn={experiment: self._coherence(experiment) for experiment in ARCHITECTURES},
         )
 
+        runs = [run for run in RUNS if run.architecture == "transformer"]
+        inputs = {
+            "samples": {str(run): plan.samples(run, seed, run.method) for run in runs},
+            "reported": {"lakh": self._reported("table3"), "maestro": self._reported("table5")},
+            "table1": self.table("table1")["table"],
+        }
+        add("scoring", inputs, scales=self._scales(runs, "style"))
+
     def _conclusions(self) -> None:
         plan, seed, results = self.plan, self.plan.first_seed, self.plan.results
         judged = [*(f"table{n}" for n in range(1, 6)), "differences", "audit_coherence"]

@@ -47,7 +47,7 @@ class Piece:
 
 
 def read_pieces(paths: Paths, skipped: list[FileError] | None = None) -> Iterator[Piece]:
-    """A named file must be usable. In a folder, one that is not is logged and added to `skipped`."""
+    """A named file must be usable. In a folder, a bad one is logged and added to `skipped`."""
     for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
         if path.is_dir():
             yield from read_usable(path, midi_files(path), skipped)

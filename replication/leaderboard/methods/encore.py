@@ -41,8 +41,8 @@ class InContext(Method):
         return found.flatten(1, 2).unflatten(0, (tasks, windows))[:, :, 1 : length + 1]
 
     def write(self, weights: Weights, support: Tensor, uniforms: Tensor) -> Tensor:
-        writer = Writer(self.network, weights, in_a_row(support), True, uniforms.shape[1])
-        writer.onset.zero_()
+        onset = support.new_zeros(uniforms.shape[:2]).flatten()
+        writer = Writer(self.network, weights, in_a_row(support), onset, anew=True)
         dice = iter(uniforms.flatten(0, 1).unbind(-1))
         notes = [
             writer.write(lambda field, found, note: draw(found, next(dice)))

@@ -1,0 +1,33 @@
+"""The `encore` command. Each subcommand imports its libraries only when it runs."""
+
+import argparse
+import logging
+import signal
+import sys
+
+from replication import __version__
+from replication.cli import compare, encode, generate, score
+from replication.errors import EncoreError
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="encore", description="Few-shot music modelling.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (generate, score, compare, encode):
+        name, summary = module.__name__.rpartition(".")[2], module.__doc__
+        command = commands.add_parser(name, help=summary, description=summary)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+
+    arguments = parser.parse_args(argv)
+    if argv is None:
+        logging.basicConfig(format="encore: %(message)s")
+        if hasattr(signal, "SIGPIPE"):
+            signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly under `| head`
+    try:
+        arguments.run(arguments)
+    except (EncoreError, OSError) as error:
+        sys.exit(f"encore: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

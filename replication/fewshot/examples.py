@@ -1,0 +1,64 @@
+"""The music whose style is wanted, and the windows of it that the network is shown."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from replication.errors import EncoreError, FileError
+from replication.fewshot.network import Passages
+from replication.fewshot.rows import Arrays, window
+from replication.music.encodings import faithful
+from replication.music.encodings.triples import Triples
+from replication.music.pieces import Paths, Piece, read_pieces
+
+WINDOW = 64  # notes
+MAX_NOTES = 20_000_000  # in all the examples
+
+
+def read_examples(like: Paths) -> list[Piece]:
+    pieces, notes = [], 0
+    for piece in read_pieces(like):
+        pieces.append(piece)
+        notes += len(piece.notes)
+        if notes > MAX_NOTES:
+            raise FileError(piece.path, f"takes the examples past the limit of {MAX_NOTES:,} notes")
+    return pieces
+
+
+def encoded(piece: Piece) -> Triples:
+    try:
+        return faithful.encode(piece.notes)
+    except EncoreError as error:
+        raise FileError(piece.path, str(error)) from error
+
+
+def first_note(triples: Triples) -> int:
+    """The place after any silence that opens a piece."""
+    return int(np.argmax(triples[:, 1] > 0))
+
+
+def example_windows(songs: Sequence[Triples], rng: np.random.Generator, notes: int) -> list[Arrays]:
+    """Up to so many notes, in windows that share none. Every song has the same chance."""
+    slots = []
+    for song in rng.permutation(len(songs))[:notes]:
+        start, stop = first_note(songs[song]), len(songs[song])
+        count = max((stop - start) // WINDOW, 1)
+        bounds = np.linspace(start, stop, count + 1).astype(int)
+        slots += [
+            (turn, song, bounds[n], bounds[n + 1]) for turn, n in enumerate(rng.permutation(count))
+        ]
+    windows = []
+    # Each song gives one window before any gives a second.
+    for _, song, start, stop in sorted(slots, key=lambda slot: slot[0]):
+        windows.append(window(songs[song], start, min(stop - start, notes)))
+        notes -= len(windows[-1][0])
+        if not notes:
+            break
+    return windows
+
+
+def as_row(windows: Sequence[Arrays]) -> Passages:
+    return Passages(
+        *(torch.from_numpy(np.concatenate(x))[None] for x in zip(*windows, strict=True))
+    )

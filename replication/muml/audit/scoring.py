@@ -1,0 +1,123 @@
+"""The code behind Tables 3 and 5 was not released. How far does each way of scoring move them?"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from replication.claims import figures, tables
+from replication.learning.noise import generator
+from replication.muml.names import FEATURES, TITLES, Run, corpus_title
+from replication.muml.style import Samples, style_of
+from replication.music.features import Features
+from replication.music.overlap import inter_distances, intra_distances, overlap, style_overlap
+
+SCALARS = ["PR", "PS", "TP"]
+DRAWS = 100  # of a smaller set of samples
+STRAY_EVERY = 3  # samples
+
+
+def run(
+    samples: dict[str, str],
+    reported: dict[str, str],
+    table1: str,
+    table: str,
+    readable: str,
+    png: str,
+    pdf: str,
+    *,
+    scales: dict[str, str],
+    resamples: int,
+) -> None:
+    rows, songs = [], pd.read_csv(table1, index_col="genre")["songs"]
+    for name, path in samples.items():
+        model, found = Run.named(name), Samples.load(path)
+        paper = pd.read_csv(reported[model.experiment]).query("method == @model.method")
+        by_genre, title = "genre" in paper, corpus_title(model.experiment, scales[name])
+        for reading, draws in _readings(found, songs if by_genre else None, min(resamples, DRAWS)):
+            for task, cells in draws.groupby(level=0) if by_genre else [("", draws)]:
+                cells = cells.assign(avg=cells.mean(axis=1)).groupby(level=1).mean()
+                theirs = paper[paper["genre"] == task] if by_genre else paper
+                rows += [
+                    model.columns
+                    | {"task": task, "case": f"{task or title}, {TITLES[model.method]}"}
+                    | {"reading": reading, "feature": feature, "value": values.mean()}
+                    | {"ci_low": values.quantile(0.025), "ci_high": values.quantile(0.975)}
+                    | {"reported": theirs[feature].mean(), "scale": scales[name]}
+                    for feature, values in cells.items()
+                ]
+    frame = pd.DataFrame(rows)
+
+    cells = frame[frame["feature"] != "avg"]
+    misfit = (cells["value"] - cells["reported"]).abs().groupby([cells["case"], cells["reading"]])
+    averages = frame[frame["feature"] == "avg"].set_index(["case", "reading"], drop=False)
+    text = averages["value"].map(tables.number) + misfit.mean().map(
+        lambda x: f" ({tables.number(x)})"
+    )
+    shown = text.unstack().loc[averages["case"].unique(), averages["reading"].unique()]
+    shown["paper"] = averages.groupby(level=0)["reported"].first().map(tables.number)
+    tables.write(
+        frame,
+        shown.rename_axis("Case").reset_index(),
+        table,
+        readable,
+        title="Audit 7: other ways to score the same samples",
+        note="Mean overlap, and in brackets the mean distance of the seven cells from the paper's. "
+        f"Squared is the text's distance for {', '.join(SCALARS)}. Stray notes are a random pitch "
+        f"for one note in one sample of {STRAY_EVERY}. One per song keeps only as many samples and "
+        "references as the genre has songs, at random. The CSV has every cell.",
+        scales=scales,
+    )
+    with figures.drawing(png, pdf, 4.4, scales) as figure:
+        panels = figure.subplots(1, 2, sharey=True)
+        for axes, feature in zip(panels, ("avg", "PR"), strict=True):
+            ours = frame[frame["feature"] == feature]
+            theirs = ours.drop_duplicates("case").assign(reading="paper")
+            theirs = theirs.assign(value=theirs["reported"], ci_low=np.nan, ci_high=np.nan)
+            label = "Mean overlap" if feature == "avg" else "Overlap in pitch range (PR)"
+            figures.intervals(axes, pd.concat([ours, theirs]), "case", "reading", label, None)
+        figures.shared_legend(figure, axes)
+
+
+def _readings(
+    found: Samples, songs: pd.Series | None, draws: int
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Overlaps by feature, indexed by task and draw."""
+    ours, references = (
+        [style_of(windows, found.encoding) for windows in x]
+        for x in (found.continuations, found.references)
+    )
+
+    def framed(*rounds: list[dict[str, float]]) -> pd.DataFrame:
+        frames = {n: pd.DataFrame(rows, found.tasks, FEATURES) for n, rows in enumerate(rounds)}
+        return pd.concat(frames).swaplevel()
+
+    def instead(windows: np.ndarray) -> pd.DataFrame:
+        return framed(found.overlaps(windows)[FEATURES].to_dict("records"))
+
+    def fewer(counts: pd.Series, draw: int) -> list[dict[str, float]]:
+        rows = generator(0, "fewer samples", draw).permutation(found.references.shape[1])
+        return [
+            style_overlap(*({name: x[name][rows[:count]] for name in x} for x in pair))
+            for count, *pair in zip(counts, ours, references, strict=True)
+        ]
+
+    yield "as tabled", framed(list(map(style_overlap, ours, references)))
+    yield "squared", framed(list(map(_squared, ours, references)))
+    yield "prime scored too", instead(np.concatenate([found.primes, found.continuations], -1))
+    strayed = found.continuations.copy()
+    last_pitch = strayed[:, ::STRAY_EVERY, -3]
+    last_pitch[:] = generator(0, "stray notes").integers(1, 128, last_pitch.shape)
+    yield "stray notes", instead(strayed)
+    if songs is not None:
+        yield "one per song", framed(*(fewer(songs[found.tasks], draw) for draw in range(draws)))
+
+
+def _squared(samples: Features, references: Features) -> dict[str, float]:
+    return style_overlap(samples, references) | {
+        name: overlap(
+            inter_distances(samples[name], references[name]) ** 2,
+            intra_distances(references[name]) ** 2,
+        )
+        for name in SCALARS
+    }

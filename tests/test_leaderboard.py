@@ -1,0 +1,194 @@
+"""The methods, a user's collection, and adding a method as the docs say."""
+
+import re
+import shutil
+
+import higher
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from helpers import ROOT, folder_of, snakemake, tune
+
+from benchmarks import stock_models
+from replication import generate
+from replication.corpora import collection
+from replication.corpora.tokens import Corpus
+from replication.errors import EncoreError
+from replication.leaderboard import table
+from replication.leaderboard.measure import check_causal
+from replication.leaderboard.method import Method, build
+from replication.leaderboard.tasks import episodes_of, tasks_of
+from replication.learning.compute import Compute
+from replication.learning.gradients import of_loss
+from replication.music.midi import write_midi
+from replication.music.notes import Notes
+from replication.workflow.suite import Suite
+
+SIZE = {"width": 16, "depth": 1, "heads": 2}
+SUPPORT, QUERY = torch.randint(128, (2, 2, 3, 12), generator=torch.Generator().manual_seed(0))
+SMALL = """
+episode: {support: 2, query: 2, notes: 12}
+audit: {resamples: 100}
+leaderboard:
+  steps: 30
+  validation_episodes: 2
+  test_episodes: 8
+  style_windows: 3
+  methods:
+    baseline: null
+    maml: null
+    fomaml: null
+    reptile: null
+    encore: {settings: {heads: 1, depth: 1}, steps: 40, batch: 4}
+generator:
+  notes: 64
+  batch: 2
+  fine_tuning: {steps: 3}
+  test_files: 2
+  test_pieces: 1
+  test_notes: 64
+"""
+
+
+@pytest.mark.parametrize("name", ["baseline", "maml", "fomaml", "reptile"])
+def test_a_methods_gradient_is_that_of_stock_layers_and_higher(name):
+    method = build(name, SIZE | {"rate": 0.1, "steps": 1})
+    weights = method.initial_weights(0)
+    ours = of_loss(method.loss, Compute(), 1)(weights, SUPPORT, QUERY)[1]
+
+    stock, theirs = stock_models.stock(method.model, weights), stock_models.loss
+    start, total = list(stock.parameters()), 0
+    names = [name for name, _ in stock.named_parameters()]
+    ours = [dict(zip(weights, ours, strict=True))[name] for name in names]
+    for support, query in zip(SUPPORT, QUERY, strict=True):
+        sgd, order = torch.optim.SGD(start, 0.1), {"track_higher_grads": name == "maml"}
+        loop = higher.innerloop_ctx(stock, sgd, copy_initial_weights=False, **order)
+        with stock_models.twice_differentiable(), loop as (fast, inner):
+            inner.step(theirs(fast, support))
+            if name == "baseline":
+                slopes = torch.autograd.grad(theirs(stock, torch.cat([support, query])), start)
+            elif name == "reptile":
+                inner.step(theirs(fast, query))
+                slopes = [(a - b) / 0.1 for a, b in zip(start, fast.parameters(), strict=True)]
+            else:
+                at = start if name == "maml" else list(fast.parameters())
+                slopes = torch.autograd.grad(theirs(fast, query), at)
+        total = total + torch.cat([slope.flatten() for slope in slopes]) / len(QUERY)
+    assert torch.allclose(torch.cat([slope.flatten() for slope in ours]), total, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["maml", "encore"])
+@torch.no_grad()
+def test_a_method_is_causal_uses_its_support_and_writes_what_it_predicts(name):
+    settings = {"heads": 1, "depth": 1, "transpose": 0}
+    method = build(name, settings if name == "encore" else SIZE | {"rate": 0.1, "steps": 1})
+    weights = {k: x + 0.05 * torch.randn_like(x) for k, x in method.initial_weights(0).items()}
+    check_causal(method, weights, SUPPORT, QUERY)
+    helped, alone = (method.logits(weights, x, QUERY) for x in (SUPPORT, SUPPORT[:, :0]))
+    assert helped.shape == (2, 3, 12, 128) and not torch.allclose(helped, alone, atol=1e-3)
+
+    written = method.write(weights, SUPPORT, torch.full((2, 3, 12), 0.5))
+    whole = written if name == "encore" else torch.cat([SUPPORT, written], -1)
+    bounds = method.logits(weights, SUPPORT, whole)[:, :, -12:-1].softmax(-1).cumsum(-1)
+    assert torch.equal((bounds < 0.5).sum(-1), written[..., 1:])
+
+
+@pytest.mark.parametrize("axis", [1, 2])
+def test_a_method_that_peeks_is_refused(axis):
+    class Peeking(Method):
+        def logits(self, weights, support, query):
+            return torch.nn.functional.one_hot(query.roll(-1, axis), 128).float()
+
+    with pytest.raises(EncoreError, match="not causal"):
+        check_causal(Peeking(), {}, SUPPORT, QUERY)
+
+
+def test_the_gain_is_against_the_better_control():
+    own = np.array([[1.0, 2.0], [3.0, 2.0]])
+    found = {
+        "own": own,
+        "none": own + 0.3,
+        "other": own + 0.1,
+        "titles": np.array([["a"] * 2, ["b"] * 2]),
+    }
+    row = table.likelihood(found, found | {"own": own + 0.5}, 100)
+    assert [row[x] for x in ("gain", "gain_ci_low", "gain_ci_high")] == pytest.approx([0.1] * 3)
+    assert (row["nll"], row["zero_shot_nll"], row["below_muml"]) == pytest.approx((2, 2.3, 0.5))
+
+
+@pytest.mark.parametrize("task", ["piece", "style"])
+def test_an_episodes_windows_never_overlap(corpus, task):
+    tasks = tasks_of(corpus, "test", {"task": task, "support": 2, "query": 3, "notes": 8})
+    for triples in tasks.tokens(episodes_of(tasks, 50, 0)).reshape(50, -1, 3):
+        assert len(np.unique(triples, axis=0)) == 40 and triples.all()
+        assert corpus.songs["task"][triples[:, 1] - 1].nunique() == 1
+
+
+@pytest.fixture(scope="module")
+def styles(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("collection") / "my music"
+    for style in ("high", "low"):
+        folder_of(style, folder / style, range(7))
+    return folder
+
+
+def test_duplicates_stay_out_of_the_held_out_splits(styles, tmp_path):
+    def splits(folder):
+        collection.encode(tmp_path / "tokens.npz", collection=folder)
+        return Corpus.load(tmp_path / "tokens.npz").songs.set_index("song")["split"]
+
+    before = splits(styles)
+    assert before.value_counts().to_dict() == {"train": 10, "validation": 2, "test": 2}
+    (same, excerpted), folder = (
+        before[before == "test"].index,
+        shutil.copytree(styles, tmp_path / "c"),
+    )
+    shutil.copy(styles / same, folder / "low/copy.mid")
+    notes = tune("low", int(excerpted[-5]))[30:120]
+    write_midi(Notes.of(notes.pitch + 2, notes.onset * 2, 1), folder / "high/excerpt.mid")
+    after = splits(folder)
+    assert set(after[[same, excerpted, "low/copy.mid", "high/excerpt.mid"]]) == {"train"}
+    assert (after == "test").sum() == 2
+
+
+@pytest.mark.parametrize(
+    ("overrides", "named"),
+    [
+        ({"collection": "nowhere"}, "nowhere: no such folder"),
+        ({"collection": "high"}, "is in no style's folder"),
+        ({"leaderboard": {"methods": {"mine": {"source": "mine.py"}}}}, "mine.py: no such file"),
+        ({"leaderboard": {"methods": {"mine": {"source": "mammal"}}}}, "mine.source: give a"),
+        ({"leaderboard": {"methods": {"mine": {}}}}, "'source' is a required"),
+    ],
+)
+def test_a_bad_setting_is_named(styles, overrides, named, monkeypatch):
+    monkeypatch.chdir(styles)
+    with pytest.raises(EncoreError, match=named):
+        Suite(ROOT, overrides)
+
+
+def test_a_method_added_as_the_docs_say_competes_on_a_collection(styles, tmp_path):
+    page = (ROOT / "docs/leaderboard.md").read_text().partition("## Adding a method")[2]
+    for name, language in (("counts.py", "python"), ("mine.yaml", "yaml")):
+        (tmp_path / name).write_text(re.search(f"```{language}\n(.*?)```", page, re.DOTALL)[1])
+    (tmp_path / "small.yaml").write_text(SMALL)
+    files = ["--configfile", tmp_path / "mine.yaml", tmp_path / "small.yaml"]
+    snakemake(
+        tmp_path, "tables/leaderboard.csv", "generator", *files, config=[f"collection={styles}"]
+    )
+
+    board = pd.read_csv(tmp_path / "tables/leaderboard.csv", index_col="method")
+    assert set(board.index) == {"counts", "encore"} and board.notna().all(axis=None)
+    assert board.loc["counts", "parameters"] == 128 * 128 + 1
+    assert board.loc["counts", "gain_ci_low"] > 0 and board.loc["encore", "nll"] < 2
+    assert pd.read_csv(tmp_path / "tables/generator.csv")["lead"].item() > 0
+    own = tmp_path / "results/generator.safetensors"
+    assert len(generate(styles / "low", tmp_path / "a.mid", notes=9, weights=own)[0].notes) == 9
+
+
+def test_the_recorded_leaderboard_meets_its_goals_at_equal_budgets():
+    board = pd.read_csv(ROOT / "tables/recorded/leaderboard.csv", index_col="method")
+    assert board.loc["encore", "gain"] >= 0.05
+    assert board.loc["muml_maml", "nll"] - board.loc["encore", "nll"] >= 0.15
+    assert board.loc[["baseline", "maml", "fomaml", "reptile"], "training_windows"].nunique() == 1
