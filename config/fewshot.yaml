@@ -32,7 +32,7 @@ leaderboard:
 # The weights behind `encore generate` and `encore score`.
 generator:
   network: {heads: 4, depth: 5}
-  steps: 12000
+  steps: 11000
   batch: 8  # rows
   notes: 512  # in a row
   mix: {maestro: 0.4, lakh: 0.3, parts: 0.3}
