@@ -13,10 +13,14 @@ dependencies:
       - music21==10.5.3
       - numpy==2.4.6
       - pandas==3.1.2
-      - pooch==1.9.0
+      - platformdirs==4.16.0
+      - pretty_midi==0.2.11.post0
       - pyyaml==6.0.5
       - safetensors==0.8.0
+      - scikit-learn==1.9.1
       - scipy==1.17.1
       - seaborn==0.13.2
+      - soundfile==0.14.0
+      - soxr==1.2.0
       - symusic==0.6.0
       - torch==2.13.0

@@ -1,6 +1,7 @@
 """Each piece of work, done by Encore and by a baseline, with a check that the two agree."""
 
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,8 +12,9 @@ import pretty_midi
 import torch
 from torch import Tensor, nn
 
-from benchmarks import stock_models, stock_style
+from benchmarks import stock_models, stock_musicnet, stock_style
 from benchmarks.same_masks import SameMasks
+from replication.corpora.recordings import Recordings
 from replication.learning import gradients
 from replication.learning.compute import Compute
 from replication.learning.evaluation import Condition, Evaluator
@@ -26,6 +28,8 @@ from replication.music.encodings import encode_file
 from replication.music.features import features
 from replication.music.midi import read_midi
 from replication.music.overlap import style_overlap
+from replication.musicnet import sec3_training
+from replication.musicnet.sec3_models import MODELS as MUSICNET_MODELS
 from replication.workflow.settings import read_yaml
 
 PAPER = read_yaml(Path(__file__).parents[1] / "tables/reported/settings.yaml")
@@ -69,6 +73,16 @@ class Models:
         return per_token * windows * (LENGTH - 1)
 
 
+def _relative_error(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> float:
+    a, b = (torch.cat([slope.flatten() for slope in slopes]) for slopes in (ours, theirs))
+    return float((a - b).norm() / b.norm())
+
+
+def _tolerance(compute: Compute) -> float:
+    # A relative error of 0.05 is a cosine of at least 0.998.
+    return 1e-3 if compute.dtype == torch.float32 else 0.05
+
+
 def _training_step(
     models: Models,
     objective: gradients.Objective,
@@ -90,16 +104,13 @@ def _training_step(
         reference = models.same.stock(models.start)
         backward(reference)
         theirs: Any = [reference.get_parameter(name).grad for name in models.start]
-        ours = objective(models.start, batch, models.same)[1]
-        a, b = (torch.cat([slope.flatten() for slope in slopes]) for slopes in (ours, theirs))
-        return float((a - b).norm() / b.norm())
+        return _relative_error(objective(models.start, batch, models.same)[1], theirs)
 
     return Case(
         lambda: our_adam.step(objective(weights, batch, models.masks)[1]),
         baseline,
         error,
-        # A relative error of 0.05 is a cosine of at least 0.998.
-        tolerance=1e-3 if compute.dtype == torch.float32 else 0.05,
+        _tolerance(compute),
         flops=flops,
     )
 
@@ -202,6 +213,36 @@ def style(music: Music, compute: Compute) -> Case:
     return Case(ours, baseline, error, tolerance=0.002)
 
 
+def musicnet_step(number: int, recordings: int, music: Music, compute: Compute) -> Case:
+    """On noise, since the work does not depend on what is heard."""
+    model, rows = MUSICNET_MODELS[number], np.arange(recordings)
+    with tempfile.TemporaryDirectory() as scratch:
+        notes = stock_musicnet.write_noise(Path(scratch), recordings, seconds=10)
+        plain = stock_musicnet.PlainLoop(Path(scratch), notes, model, compute.device)
+        indexed = Recordings.index(Path(scratch))
+        indexed.windows(rows, rows, 1)  # maps the files, which then outlive their names
+    start = {k: 1e4 * x.to(compute.device) for k, x in model.initial_weights(0).items()}
+    weights, theirs = ({k: x.clone() for k, x in start.items()} for _ in range(2))
+    sgd, rng = Optimizer(weights, Descent(1e-9, betas=None), {}), np.random.default_rng(0)
+
+    def gradient(weights: dict[str, Tensor], starts: np.ndarray) -> list[Tensor]:
+        windows, labels = sec3_training.batch(indexed, rows, starts, model.window, compute)
+        return model.gradient(weights, windows, labels, compute.dtype)[1]
+
+    def starts() -> np.ndarray:
+        return sec3_training.random_starts(indexed, rows, model.window, rng)
+
+    def baseline() -> None:
+        for weight, slope in zip(theirs.values(), plain.gradient(theirs, starts()), strict=True):
+            weight.sub_(slope, alpha=1e-9)
+
+    def error() -> float:
+        places = starts()
+        return _relative_error(gradient(start, places), plain.gradient(start, places))
+
+    return Case(lambda: sgd.step(gradient(weights, starts())), baseline, error, _tolerance(compute))
+
+
 CASES: dict[str, Callable[[Music, Compute], Case]] = {
     "maml_transformer": partial(maml_step, "transformer", 6, False),
     "maml_transformer_32": partial(maml_step, "transformer", 32, False),
@@ -212,4 +253,7 @@ CASES: dict[str, Callable[[Music, Compute], Case]] = {
     "sampling": sampling,
     "encoding": encoding,
     "style_overlap": style,
+    "musicnet_model2": partial(musicnet_step, 2, 154),  # Beethoven's training recordings
+    "musicnet_model4": partial(musicnet_step, 4, 154),
+    "musicnet_model5": partial(musicnet_step, 5, 21),  # Mozart's
 }

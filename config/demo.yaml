@@ -35,8 +35,21 @@ audit:
   encoding_steps: 30
   resamples: 200
 
+musicnet:
+  audio: composers
+  composers: [bach, palestrina, monteverdi]
+  bases: [own]
+  windows_per_recording: 16
+  test_windows: 1500
+  run: [2]
+  models: {model2: {base_steps: 1500, steps: 300}}
+
 # Each pattern is one task, and its songs are the first scores that match.
 bundled:
+  composers:
+    songs_per_task: 6
+    splits:
+      train: [bach/bwv2*.mxl, palestrina/Benedictus_0*.krn, monteverdi/madrigal.3.*.mxl]
   collections:
     songs_per_task: 30
     splits:

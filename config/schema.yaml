@@ -1,12 +1,16 @@
 $schema: https://json-schema.org/draft/2020-12/schema
-description: The settings of muml.yaml and fewshot.yaml, after any overrides.
+description: The settings of muml.yaml, fewshot.yaml and musicnet.yaml, after any overrides.
 additionalProperties: false
 properties:
   data: {type: string, minLength: 1}
   sources:
     type: object
     additionalProperties: false
-    properties: {lakh: {type: string}, maestro: {type: string}}
+    properties:
+      lakh: {type: string}
+      maestro: {type: string}
+      musicnet: {type: string}
+      musicnet_weights: {type: [string, "null"]}
   device: {enum: [auto, cpu, cuda]}
   weights: {enum: [train, recorded]}
   strict: {type: boolean}
@@ -168,3 +172,21 @@ properties:
       test_files: *several
       test_pieces: *count
       test_notes: {type: integer, minimum: 64}
+  musicnet:
+    type: object
+    additionalProperties: false
+    properties:
+      audio: {type: string, pattern: "^[a-z]+$"}
+      composers: {type: array, minItems: 1, uniqueItems: true, items: {type: string, pattern: "^[A-Za-z]+$"}}
+      bases: {type: array, minItems: 1, uniqueItems: true, items: {enum: [published, own]}}
+      run: {type: array, minItems: 1, uniqueItems: true, items: {type: integer, minimum: 1, maximum: 5}}
+      windows_per_recording: *count
+      test_windows: *count
+      threshold_windows: *count
+      models:
+        type: object
+        propertyNames: {enum: [model1, model2, model3, model4, model5]}
+        additionalProperties:
+          type: object
+          additionalProperties: false
+          properties: {base_steps: *count, steps: *count, fresh_rate: *rate, resumed_rate: *rate}

@@ -8,6 +8,7 @@ _HOMES = {
     "generate": "fewshot.generating",
     "score": "fewshot.scoring",
     "compare": "music.comparing",
+    "transcribe": "musicnet.transcribing",
 }
 
 

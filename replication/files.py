@@ -3,14 +3,17 @@
 import hashlib
 import json
 import os
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from replication.errors import FileError
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
 
@@ -67,3 +70,21 @@ def write_table(frame: "pd.DataFrame", path: str | Path) -> None:
     """CSV, compressed if the name ends in .gz."""
     with atomic(path) as scratch:
         frame.to_csv(scratch, index=False, float_format="%.7g", lineterminator="\n")
+
+
+def save_arrays(path: str | Path, **arrays: Any) -> None:
+    import numpy as np  # here, because planning a workflow needs this module and no NumPy
+
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        np.savez_compressed(file, **arrays)
+
+
+def load_arrays(path: str | Path, *names: str) -> dict[str, "np.ndarray"]:
+    """Those named, or all. Nothing is unpickled."""
+    import numpy as np
+
+    try:
+        with open(path, "rb") as file, np.load(file, allow_pickle=False) as arrays:
+            return {name: arrays[name] for name in names or arrays}
+    except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        raise FileError(path, f"is damaged ({error}); delete it to have it made again") from error

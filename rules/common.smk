@@ -9,6 +9,7 @@ GPU_JOBS = int(machine.expects_gpu(SETTINGS["device"]))
 
 wildcard_constraints:
     results="results|demo/results",
+    kind="nll|precision",
     name="[^/]+",
 
 

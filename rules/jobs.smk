@@ -2,8 +2,9 @@
 
 MUSIC = "{results}/music/{name}/index.csv"
 TOKENS = "{results}/tokens/{name}.npz"
+RECORDINGS = "{results}/recordings/{name}.npz"
 CHECKPOINT = "{results}/checkpoints/{name}.safetensors"
-NLL = "{results}/nll/{name}.csv.gz"
+SCORES = "{results}/{kind}/{name}.csv.gz"
 SAMPLES = "{results}/samples/{name}.npz"
 
 
@@ -39,6 +40,22 @@ rule encode:
         RUN
 
 
+rule index_recordings:
+    input:
+        inputs_of(RECORDINGS),
+    output:
+        RECORDINGS,
+    log:
+        "{results}/logs/index_recordings/{name}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        job=job_of(RECORDINGS),
+        machine=this_machine,
+    shell:
+        RUN
+
+
 rule train:
     input:
         inputs_of(CHECKPOINT),
@@ -61,18 +78,18 @@ rule train:
 
 rule evaluate:
     input:
-        inputs_of(NLL),
+        inputs_of(SCORES),
     output:
-        NLL,
+        SCORES,
     log:
-        "{results}/logs/evaluate/{name}.log",
+        "{results}/logs/evaluate/{kind}-{name}.log",
     conda:
         ENVIRONMENT
     threads: THREADS
     resources:
         gpu_jobs=GPU_JOBS,
     params:
-        job=job_of(NLL),
+        job=job_of(SCORES),
         machine=this_machine,
     shell:
         RUN

@@ -11,7 +11,11 @@ from replication.music.midi import write_midi
 from replication.music.notes import Notes
 
 ROOT = Path(__file__).parents[1]
-OFFLINE = "sources={lakh: 'file:///nowhere', maestro: 'http://127.0.0.1:9/maestro.zip'}"
+NOWHERE = "'file:///nowhere'"
+OFFLINE = (
+    f"sources={{lakh: {NOWHERE}, maestro: {NOWHERE}, musicnet: {NOWHERE}, "
+    f"musicnet_weights: {NOWHERE}}}"
+)
 
 
 def perturbed(checkpoint, folder, size):

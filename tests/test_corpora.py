@@ -147,7 +147,7 @@ def test_a_token_file_round_trips_and_damage_is_named(corpus, tokens, tmp_path):
     loaded = Corpus.load(tokens)
     assert loaded.songs.equals(corpus.songs) and np.array_equal(loaded.triples, corpus.triples)
     (tmp_path / "cut.npz").write_bytes(Path(tokens).read_bytes()[:-30])
-    with pytest.raises(FileError, match=r"cut\.npz: not a readable token file"):
+    with pytest.raises(FileError, match=r"cut\.npz: is damaged"):
         Corpus.load(tmp_path / "cut.npz")
 
 

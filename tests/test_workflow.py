@@ -151,7 +151,6 @@ def test_jobs_go_to_a_bare_node_and_come_back(demo, with_tokens, tmp_path):
         "matplotlib",
         "seaborn",
         "jsonschema",
-        "pooch",
         "tqdm",
     ]
     (away / "sitecustomize.py").write_text(

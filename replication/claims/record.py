@@ -7,11 +7,8 @@ from replication.files import copy, write_text
 
 
 def keep(files: list[str], output: str, *, places: dict[str, str], root: str) -> None:
-    """A file goes to its entry in `places`, or else to `recorded/` in its folder."""
-    kept = [
-        places.get(file) or Path(root, Path(file).parent, "recorded", Path(file).name)
-        for file in files
-    ]
+    """A file goes to its entry in `places`, or else under `recorded/` in its top folder."""
+    kept = [places.get(file) or Path(root, file.replace("/", "/recorded/", 1)) for file in files]
     for file, place in zip(files, kept, strict=True):
         copy(file, place)
     quotes.refresh_docs(Path(root))

@@ -1,11 +1,13 @@
 """From a claim's range and its measurement to a verdict, and from verdicts to pass or fail."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from replication.claims import tables
 from replication.errors import EncoreError, FileError
 from replication.files import write_text
 from replication.workflow.settings import read_yaml
@@ -24,13 +26,14 @@ class Claim:
     scale: str  # "paper", or how the measurement differs from the paper's
     ci_low: float = math.nan
     ci_high: float = math.nan
+    attempted: bool = True  # false if something that it rests on was left out on purpose
 
     def holds_at(self, value: float) -> bool:
         return self.low - ROUNDING <= value <= self.high + ROUNDING
 
     @property
     def verdict(self) -> str:
-        if self.scale != "paper":
+        if self.scale != "paper" and self.attempted:
             return "not_comparable"
         if math.isnan(self.measured):
             return "not_run"
@@ -39,7 +42,7 @@ class Claim:
     @property
     def at_our_scale(self) -> str:
         """What a run that is not comparable showed. An interval across a bound shows nothing."""
-        if self.scale == "paper":
+        if self.verdict != "not_comparable":
             return ""
         straddles = any(self.ci_low < bound < self.ci_high for bound in (self.low, self.high))
         if math.isnan(self.measured) or straddles:
@@ -74,21 +77,42 @@ def outcomes(verdicts: pd.DataFrame) -> pd.Series:
     return verdicts["verdict"].str.replace("_", " ") + shown
 
 
-def check(verdicts: str, report: str, output: str, *, strict: bool) -> None:
-    """Prints a summary, then fails on any claim out of range that is not a known deviation."""
+def write_verdicts(frame: pd.DataFrame, table: str, readable: str) -> None:
+    counts = pd.crosstab(frame["item"], outcomes(frame))
+    counts = counts[counts.sum().sort_values(ascending=False, kind="stable").index]
+    counts.loc["all"] = counts.sum()
+    tables.write(
+        frame,
+        counts.rename_axis("Item").reset_index(),
+        table,
+        readable,
+        title="Verdicts",
+        note="Claims by outcome. One measured at another scale than the paper's is not comparable, "
+        "and never counts as replicated.",
+        scales={},
+    )
+
+
+def check(
+    verdicts: str, report: str, output: str, after: Sequence[str] = (), *, strict: bool
+) -> None:
+    """Prints a summary, then fails on any claim out of range that is not a known deviation.
+
+    `after` only makes this wait for other outputs.
+    """
     frame = pd.read_csv(verdicts)
-    failed = frame[frame["verdict"].isin(["not_replicated", "not_run"])]
+    failed = frame[(frame["scale"] == "paper") & (frame["verdict"] != "replicated")]
     lines = [f"{count:4} {name}" for name, count in outcomes(frame).value_counts().items()]
     lines += [
         f"     {row.claim}: {row.measured:.3f}, outside [{row.low:.3f}, {row.high:.3f}]"
         + ("" if pd.isna(row.known_cause) else " (known)")
         for row in failed.itertuples()
     ]
-    tables = Path(verdicts).parent
-    lines.append(f"Tables are in {tables}/ and figures in {tables.with_name('figures')}/.")
-    lines.append(f"Open {report} to see them all.")
+    folder = str(Path(verdicts).parent)
+    lines.append(f"Tables are in {folder}/ and figures in {folder.replace('tables', 'figures')}/.")
+    lines.append(f"Open {report} first.")
     if (frame["scale"] != "paper").all():
-        lines.append("This was a small stand-in run: these are not the paper's numbers.")
+        lines.append("This was a reduced or stand-in run: these are not the paper's numbers.")
     summary = "\n".join(["Verdicts", *lines]) + "\n"
     print(f"\n{summary}", flush=True)
     unexplained = failed if strict else failed[failed["known_cause"].isna()]

@@ -4,9 +4,10 @@ import zipfile
 from pathlib import Path
 
 import pandas as pd
-import pooch
 
 from replication.corpora.published import CHECKSUMS, PublishedSet, Unusable, read_metadata
+from replication.download import fetch
+from replication.errors import EncoreError
 
 FOLDER = "maestro-v2.0.0"
 ARCHIVE_SHA256 = "ec2cc9d94886c6b376db1eaa2b8ad1ce62ff9f0a28b3744782b13163295dadf3"
@@ -23,13 +24,10 @@ def index(folder: Path) -> pd.DataFrame:
 
 
 def download(url: str, scratch: Path, sha256: str = ARCHIVE_SHA256) -> None:
-    pooch.get_logger().setLevel("WARNING")
     try:
-        archive = pooch.retrieve(url, f"sha256:{sha256}", "maestro.zip", scratch)
-    except OSError as error:
-        raise Unusable(f"it is missing, and the download failed ({error})") from error
-    except ValueError as error:
-        raise Unusable(f"it is missing, and the download is unusable ({error})") from error
+        archive = fetch(url, scratch / "maestro.zip", f"sha256:{sha256}")
+    except EncoreError as error:
+        raise Unusable(f"it is missing, and {error}") from error
     with zipfile.ZipFile(archive) as members:
         members.extractall(scratch)
 

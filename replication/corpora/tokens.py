@@ -1,8 +1,6 @@
 """A whole encoded data set in one file: its triples, and a table of its songs."""
 
 import json
-import zipfile
-import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from replication.errors import FileError
-from replication.files import atomic, digest
+from replication.files import digest, load_arrays, save_arrays
 from replication.music.encodings import read_and_encode
 from replication.music.encodings.triples import NO_TRIPLES, Triples
 from replication.music.notes import Notes
@@ -92,19 +90,12 @@ class Corpus:
     def save(self, path: str | Path) -> None:
         header = {"format": FORMAT, "name": self.name, "encoding": self.encoding}
         text = json.dumps({**header, "songs": self.songs.to_dict("list")})
-        with atomic(path) as scratch, scratch.open("wb") as file:
-            np.savez_compressed(
-                file, header=np.frombuffer(text.encode(), np.uint8), triples=self.triples
-            )
+        save_arrays(path, header=np.frombuffer(text.encode(), np.uint8), triples=self.triples)
 
     @classmethod
     def load(cls, path: str | Path) -> "Corpus":
-        try:
-            with open(path, "rb") as file, np.load(file, allow_pickle=False) as arrays:
-                header, triples = json.loads(arrays["header"].tobytes()), arrays["triples"]
-        except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-            cause = f"not a readable token file ({error}); delete it to encode the data again"
-            raise FileError(path, cause) from error
+        text, triples = load_arrays(path, "header", "triples").values()
+        header = json.loads(text.tobytes())
         if header["format"] != FORMAT:
             raise FileError(path, f"token format {header['format']} needs a newer Encore")
         return cls(header["name"], header["encoding"], pd.DataFrame(header["songs"]), triples)

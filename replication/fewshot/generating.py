@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from replication.errors import EncoreError, FileError
+from replication.errors import EncoreError
 from replication.fewshot import weights as stored
 from replication.fewshot.composing import Composer
 from replication.fewshot.examples import encoded, read_examples
@@ -17,7 +17,7 @@ from replication.learning.compute import one_thread
 from replication.learning.noise import generator
 from replication.music.audio import preview_wav
 from replication.music.encodings.triples import NO_TRIPLES
-from replication.music.midi import write_midi
+from replication.music.midi import check_midi_name, write_midi
 from replication.music.notes import Notes, concatenate
 from replication.music.pieces import Paths, Piece
 
@@ -91,8 +91,7 @@ def _check_range(name: str, value: float, low: float, high: float) -> None:
 
 
 def _outputs(path: Path, samples: int, extras: list[str]) -> list[list[Path]]:
-    if path.suffix.lower() not in (".mid", ".midi"):
-        raise FileError(path, "the output's name must end in .mid")
+    check_midi_name(path)
     numbers = [f"-{n:0{len(str(samples))}}" for n in range(1, samples + 1)] if samples > 1 else [""]
     endings = [path.suffix, *extras]
     return [[path.with_name(path.stem + n + ending) for ending in endings] for n in numbers]

@@ -40,5 +40,5 @@ class Plan(plan.Plan):
             },
             180,
         )
-        record = self.record("generator", table, {weights: str(PACKAGED)})
+        record = self.record("generator", [table], {weights: str(PACKAGED)})
         return {"generator": table, "record_generator": record}

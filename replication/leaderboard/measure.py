@@ -11,7 +11,7 @@ import torch
 from replication.corpora.tasks import Tasks
 from replication.corpora.tokens import Corpus
 from replication.errors import EncoreError, FileError
-from replication.files import atomic
+from replication.files import save_arrays
 from replication.leaderboard.method import Method, build, query_nll
 from replication.leaderboard.tasks import episodes_of, tasks_of
 from replication.learning.checkpoints import Checkpoint
@@ -85,10 +85,9 @@ def measure(
     roomy = tasks_of(corpus, "test", episode | {"query": style_windows})
     written = _write(chosen, weights, roomy, size, seed, machine, label, deadline)
     titles = corpus.songs["title"].to_numpy(str)[episodes.rows[:, size:]]
-    with atomic(output) as scratch, scratch.open("wb") as file:
-        described = {"encoding": corpus.encoding, "corpus": corpus.name, "titles": titles}
-        described["choice"] = ", ".join(f"{key} {value}" for key, value in choice.items()) or "nothing"
-        np.savez_compressed(file, **described, **found, **written)
+    described = {"encoding": corpus.encoding, "corpus": corpus.name, "titles": titles}
+    described["choice"] = ", ".join(f"{key} {value}" for key, value in choice.items()) or "nothing"
+    save_arrays(output, **described, **found, **written)
 
 
 def check_causal(

@@ -46,7 +46,7 @@ class Plan(plan.Plan):
             | {"png": "figures/leaderboard.png", "pdf": "figures/leaderboard.pdf"},
             {"resamples": self.settings["audit"]["resamples"], "episode": episode},
         )
-        return {"leaderboard": table, "record_leaderboard": self.record("leaderboard", table)}
+        return {"leaderboard": table, "record_leaderboard": self.record("leaderboard", [table])}
 
     def _method(self, name: str, entry: dict[str, Any]) -> tuple[dict[str, str], dict[str, Any]]:
         """A method's own file, if it has one, and all that describes it."""

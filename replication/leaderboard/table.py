@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from replication.claims import bootstrap, figures, tables
+from replication.files import load_arrays
 from replication.learning.checkpoints import Checkpoint
 from replication.muml.style import decoded, style_of
 from replication.music.copying import Copies, copied_share
@@ -26,7 +27,7 @@ def write(
     resamples: int,
     episode: dict[str, Any],
 ) -> None:
-    found = {name: _load(path) for name, path in measured.items()}
+    found = {name: load_arrays(path) for name, path in measured.items()}
     frame = pd.DataFrame(
         {"method": name}
         | likelihood(found[name], found.get("muml_maml"), resamples)
@@ -122,8 +123,3 @@ def _cost(trained: Checkpoint) -> dict[str, Any]:
 def _named(name: str, estimate: bootstrap.Estimate) -> dict[str, float]:
     row = estimate.row(name)
     return {key if key == name else f"{name}_{key}": value for key, value in row.items()}
-
-
-def _load(path: str) -> Measured:
-    with np.load(path, allow_pickle=False) as arrays:
-        return dict(arrays)

@@ -1,4 +1,4 @@
-"""How gradients become steps: Adam, optionally Muon for hidden matrices, and a schedule."""
+"""How gradients become steps: Adam or SGD, optionally Muon for hidden matrices, and a schedule."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ class Descent:
     matrix_rate: float = 0.0  # if set, Muon's, for the weights whose names end in ".hidden"
     warm_up: float = 0.0  # the share of the steps over which the rates rise from 0
     cool_down: float = 0.0  # and the share over which they fall to 0
-    betas: tuple[float, float] = (0.9, 0.999)
+    betas: tuple[float, float] | None = (0.9, 0.999)  # None gives plain SGD
 
     def share(self, step: int, steps: int) -> float:
         """The share of the full rates at a step, counted from 0."""
@@ -33,6 +33,8 @@ class Optimizer:
         others = [weight for name, weight in weights.items() if name not in hidden]
         self.parts: list[torch.optim.Optimizer] = [
             torch.optim.Adam(others, descent.rate, descent.betas, fused=True)
+            if descent.betas
+            else torch.optim.SGD(others, descent.rate)
         ]
         if hidden:
             matrices = [weights[name] for name in hidden]

@@ -67,8 +67,8 @@ def train(
                 if not math.isfinite(nll):
                     raise _diverged(label, step)
                 history.append({"step": step, "batch_nll": loss.item(), "validation_nll": nll})
-                progress.note = f"validation NLL {nll:.3f}"
-                log.debug("step %d: batch NLL %.4f, validation NLL %.4f", step, loss, nll)
+                progress.note = f"validation loss {nll:.3f}"
+                log.debug("step %d: batch loss %.4f, validation loss %.4f", step, loss, nll)
             if time.monotonic() - saved > SAVE_EVERY_SECONDS:
                 snapshot().save(unfinished)
                 saved = time.monotonic()

@@ -28,10 +28,7 @@ class Plan(plan.Plan):
         which = {"name": name, "encoding": encoding or self.settings[experiment]["encoding"]}
         if name in ARCHITECTURES:
             return self.published(**which)
-        if name not in self.settings["bundled"]:
-            raise EncoreError(f"{experiment}.corpus: {name} is not lakh, maestro or a bundled one")
-        index = {"index": f"{self.results}/music/{name}/index.csv"}
-        self.add(Job("corpora.bundled:export", {}, index, self.settings["bundled"][name], 15))
+        index = {"index": self.bundled(name, f"{experiment}.corpus")}
         return self.add(Job("corpora.encode:indexed", index, self.token_file(**which), which))
 
     def episode(self, experiment: str) -> dict[str, Any]:

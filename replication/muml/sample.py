@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 import torch
 
-from replication.files import atomic
+from replication.files import save_arrays
 from replication.learning.compute import Compute
 from replication.learning.evaluation import Condition
 from replication.learning.noise import Masks, generator
@@ -80,15 +80,14 @@ def sample(
 
     names = np.array(tasks.names)[chosen]
     titles = tasks.songs.groupby("task")["title"].first()[names].to_numpy(str)
-    with atomic(output) as scratch, scratch.open("wb") as file:
-        np.savez_compressed(
-            file,
-            encoding=corpus.encoding,
-            tasks=names,
-            titles=names if episode["task"] == "genre" else titles,
-            references=by_task(arrays["query"]),
-            primes=by_task(arrays[primes]),
-            continuations=by_task(torch.cat(continued).cpu().numpy()),
-            same_task=by_task(arrays["task"]),
-            any_task=by_task(arrays["any"]),
-        )
+    save_arrays(
+        output,
+        encoding=corpus.encoding,
+        tasks=names,
+        titles=names if episode["task"] == "genre" else titles,
+        references=by_task(arrays["query"]),
+        primes=by_task(arrays[primes]),
+        continuations=by_task(torch.cat(continued).cpu().numpy()),
+        same_task=by_task(arrays["task"]),
+        any_task=by_task(arrays["any"]),
+    )

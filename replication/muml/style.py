@@ -8,6 +8,7 @@ import seaborn as sns
 
 from replication.claims import figures, tables
 from replication.errors import EncoreError
+from replication.files import load_arrays
 from replication.muml.names import FEATURES, PLOTTED, TITLES, Run
 from replication.music.encodings import ENCODINGS
 from replication.music.features import NAMES, Features, features
@@ -39,8 +40,8 @@ class Samples:
 
     @classmethod
     def load(cls, path: str) -> "Samples":
-        with np.load(path, allow_pickle=False) as arrays:
-            return cls(**{**arrays, "encoding": str(arrays["encoding"])})
+        arrays = load_arrays(path)
+        return cls(str(arrays.pop("encoding")), **arrays)
 
     def titled(self, text: str) -> int:
         """The first task with `text` in its title."""

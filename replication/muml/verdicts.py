@@ -8,8 +8,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from replication.claims import tables
-from replication.claims.verdicts import Claim, judge, outcomes
+from replication.claims.verdicts import Claim, judge, write_verdicts
 from replication.muml.names import ARCHITECTURES, FEATURES, PLOTTED, TITLES, weakest
 
 DIFFERENCE, OVERLAP_AVERAGE, OVERLAP_CELL = 0.03, 0.05, 0.10  # either side of the paper's value
@@ -120,17 +119,4 @@ def write(
     measured: dict[str, str], reported: dict[str, str], known: str, table: str, readable: str
 ) -> None:
     ours, theirs = ({k: pd.read_csv(v) for k, v in files.items()} for files in (measured, reported))
-    frame = judge("muml", claims(ours, theirs), known)
-    counts = pd.crosstab(frame["item"], outcomes(frame))
-    counts = counts[counts.sum().sort_values(ascending=False, kind="stable").index]
-    counts.loc["all"] = counts.sum()
-    tables.write(
-        frame,
-        counts.rename_axis("Item").reset_index(),
-        table,
-        readable,
-        title="Verdicts",
-        note="Claims by outcome. One measured at another scale than the paper's is not comparable, "
-        "and never counts as replicated.",
-        scales={},
-    )
+    write_verdicts(judge("muml", claims(ours, theirs), known), table, readable)

@@ -76,6 +76,11 @@ def _refusal(data: bytes) -> str | None:
     return None
 
 
+def check_midi_name(path: Path) -> None:
+    if path.suffix.lower() not in (".mid", ".midi"):
+        raise FileError(path, "the output's name must end in .mid")
+
+
 def write_midi(notes: Notes, path: str | Path, seconds_per_beat: float = SECONDS_PER_BEAT) -> None:
     """Writes the notes for piano, by default at 120 beats a minute."""
     notes = notes[np.argsort(notes.onset, kind="stable")]

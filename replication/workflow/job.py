@@ -35,7 +35,7 @@ class Job:
 
     @property
     def input_files(self) -> list[str]:
-        return list(dict.fromkeys(_leaves(self.inputs)))
+        return list(dict.fromkeys(leaves(self.inputs)))
 
     def to_json(self) -> str:
         return json.dumps([self.function, self.inputs, self.outputs, self.settings])
@@ -66,12 +66,12 @@ def resume_path(output: str | Path) -> Path:
     return Path(f"{output}.resume")
 
 
-def _leaves(nested: Any) -> Iterator[str]:
+def leaves(nested: Any) -> Iterator[str]:
     if isinstance(nested, str):
         yield nested
     else:
         for part in nested.values() if isinstance(nested, dict) else nested:
-            yield from _leaves(part)
+            yield from leaves(part)
 
 
 def main() -> int:

@@ -7,9 +7,10 @@ exactly what it affects, and never overwrites the hours of training done under a
 from pathlib import Path
 from typing import Any
 
+from replication.errors import EncoreError
 from replication.files import settings_digest
 from replication.music.folders import styled_files
-from replication.workflow.job import Job
+from replication.workflow.job import Job, leaves
 from replication.workflow.settings import Settings
 
 
@@ -41,12 +42,21 @@ class Plan:
         output = self.token_file(f"collection-{key}", "faithful")
         return self.add(Job("corpora.collection:encode", {}, output, {}, len(files) / 200))
 
-    def record(self, name: str, job: Job, places: dict[str, str] | None = None) -> Job:
+    def record(self, name: str, jobs: list[Job], places: dict[str, str] | None = None) -> Job:
         return Job(
             "claims.record:keep",
-            {"files": list(job.outputs.values())},
+            {"files": [file for job in jobs for file in job.outputs.values()]},
             {"output": f"{self.results}/recorded_{name}.txt"},
             {"places": places or {}, "root": str(self.root)},
+        )
+
+    def bundled(self, name: str, setting: str) -> str:
+        """The index of MIDI files exported from music21. An error names `setting`."""
+        if name not in self.settings["bundled"]:
+            raise EncoreError(f"{setting}: {name} is neither a published corpus nor a bundled one")
+        index = {"index": f"{self.results}/music/{name}/index.csv"}
+        return self.add(
+            Job("corpora.bundled:export", {}, index, self.settings["bundled"][name], 15)
         )
 
     def costly(
@@ -54,11 +64,11 @@ class Plan:
         function: str,
         name: str,
         ending: str,
-        inputs: dict[str, str],
+        inputs: dict[str, Any],
         settings: dict[str, Any],
         cpu_seconds: float,
     ) -> str:
-        key = settings_digest([[Path(file).name for file in inputs.values()], settings])[:8]
+        key = settings_digest([[Path(file).name for file in leaves(inputs)], settings])[:8]
         output = f"{self.results}/{name}-{key}{ending}"
         self.for_a_node[output] = Job(function, inputs, {"output": output}, settings, cpu_seconds)
         return self.add(self.for_a_node[output])

@@ -5,11 +5,12 @@ from pathlib import Path
 from replication.fewshot.plan import Plan as GeneratorPlan
 from replication.leaderboard.plan import Plan as LeaderboardPlan
 from replication.muml.targets import Targets
+from replication.musicnet.plan import Plan as MusicNetPlan
 from replication.workflow import settings
 from replication.workflow.job import Job
 from replication.workflow.plan import Plan
 
-FILES = ["muml.yaml", "fewshot.yaml"]
+FILES = ["muml.yaml", "fewshot.yaml", "musicnet.yaml"]
 
 
 class Suite:
@@ -24,14 +25,17 @@ class Suite:
         )
         leaderboard = LeaderboardPlan(self.settings, root, "results")
         generator = GeneratorPlan(self.settings, root, "results")
+        musicnet = MusicNetPlan(self.settings, root, "results")
+        small_musicnet = MusicNetPlan(small, root, "demo/results")
 
-        self.items = paper.items | leaderboard.items() | generator.items()
-        self.items |= {f"demo_{name}": job for name, job in demo.items.items()}
+        self.items = paper.items | leaderboard.items() | generator.items() | musicnet.items()
+        demos = demo.items | small_musicnet.items(demo=True)
+        self.items |= {f"demo_{name}": job for name, job in demos.items()}
         plans = {"muml": paper.plan, "leaderboard": leaderboard, "generator": generator}
         self.items["node_jobs"] = _node_jobs([plans[name] for name in self.settings["node"]])
         self.items["demo_node_jobs"] = _node_jobs([demo.plan])
         self.jobs = {job.output: job for job in self.items.values()}
-        for plan in (*plans.values(), demo.plan):
+        for plan in (*plans.values(), musicnet, demo.plan, small_musicnet):
             self.jobs |= plan.jobs
 
 

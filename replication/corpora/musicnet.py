@@ -1,0 +1,56 @@
+"""MusicNet (Thickstun et al., ICLR 2017; CC BY 4.0): 330 labelled recordings, 11 GB packed."""
+
+import shutil
+import tarfile
+import zlib
+from pathlib import Path
+
+from replication.corpora.recordings import METADATA, Recordings
+from replication.download import fetch, matches
+from replication.errors import EncoreError, FileError
+
+FOLDER, ARCHIVE = "musicnet", "musicnet.tar.gz"
+PARTS = ["train_labels", "test_labels", "test_data", "train_data"]
+CHECKSUMS = {
+    ARCHIVE: "md5:844764911fa0d5b97c97da944a057590",
+    METADATA: "md5:1caef62cee9c875235e62aac368b49d8",
+}
+
+
+def index(output: str, *, data: str, sources: dict[str, str]) -> None:
+    """Downloads and unpacks only what `data` lacks."""
+    folder, url = Path(data, FOLDER), sources["musicnet"]
+    try:
+        fetch(f"{url}/{METADATA}", folder / METADATA, CHECKSUMS[METADATA])
+        if not (folder / PARTS[-1]).exists():
+            if (folder / ARCHIVE).exists() and not matches(folder / ARCHIVE, CHECKSUMS[ARCHIVE]):
+                raise FileError(folder / ARCHIVE, "is damaged; delete it to download it again")
+            print(
+                f"Getting MusicNet from {url} into {folder}: 11 GB, and 22 GB unpacked", flush=True
+            )
+            _unpack(fetch(f"{url}/{ARCHIVE}", folder / ARCHIVE, CHECKSUMS[ARCHIVE]), folder)
+        recordings = Recordings.index(folder)
+    except (EncoreError, OSError) as error:
+        raise EncoreError(
+            f"MusicNet cannot be used: {error}.\n"
+            f"  Get it from: {url}\n"
+            f"  Put it in:   {folder.absolute()} ({METADATA}, and {ARCHIVE} or its four folders)\n"
+            "  A download that stopped carries on when you run this again.\n"
+            "  `snakemake demo_musicnet` needs no data."
+        ) from error
+    recordings.save(output)
+
+
+def _unpack(archive: Path, folder: Path) -> None:
+    """The last of `PARTS` arrives last, so its presence says that all are whole."""
+    scratch = folder / ".unpacking"
+    try:
+        with tarfile.open(archive, "r|gz") as members:
+            members.extractall(scratch, filter="data")
+        for part in PARTS:
+            if not (folder / part).exists():
+                (scratch / FOLDER / part).replace(folder / part)
+    except (tarfile.TarError, zlib.error, EOFError) as error:
+        raise FileError(archive, f"cannot be unpacked ({error})") from error
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

@@ -1,0 +1,156 @@
+"""Labelled audio in MusicNet's layout: memory-mapped where it lies, with its notes in one index."""
+
+import json
+import mmap
+import resource
+import warnings
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.io import wavfile
+
+from replication.errors import FileError
+from replication.files import digest, load_arrays, save_arrays
+
+FORMAT = 1
+RATE, PITCHES = 44_100, 128
+LEAST_SAMPLES = 2 * RATE
+METADATA = "musicnet_metadata.csv"
+LABEL_COLUMNS = ["start_time", "end_time", "note"]
+OLDER_COLUMNS = {"start_sample": "start_time", "end_sample": "end_time", "midi_note": "note"}
+# Pages that were read count towards a process's memory until they are handed back.
+WINDOWS_BETWEEN_RELEASES = 2048
+
+
+@dataclass
+class Recordings:
+    """`table` has a row for each: `id`, `composer`, `file` (under `folder`), `samples`, `notes`.
+
+    With the recordings laid end to end, the pitches `sounding[i]`, as bits, hold from sample
+    `changes[i]` until the next change.
+    """
+
+    folder: Path
+    table: pd.DataFrame
+    changes: np.ndarray
+    sounding: np.ndarray
+    _unreleased: int = field(default=0, repr=False)
+
+    @classmethod
+    def index(cls, folder: Path) -> "Recordings":
+        rows, changes, sounding, start = [], [], [], 0
+        for number, composer in read_csv(folder / METADATA, ["id", "composer"]).to_numpy():
+            part = "test" if (folder / f"test_data/{number}.wav").exists() else "train"
+            file = f"{part}_data/{number}.wav"
+            samples = len(_mapped(folder / file)[1])
+            notes = _labels(folder / f"{part}_labels/{number}.csv")
+            times, bits = timeline(notes, samples)
+            rows.append((int(number), composer, file, samples, len(notes)))
+            changes.append(start + times)
+            sounding.append(bits)
+            start += samples
+        table = pd.DataFrame(rows, columns=["id", "composer", "file", "samples", "notes"])
+        return cls(folder, table, np.concatenate(changes), np.concatenate(sounding))
+
+    @cached_property
+    def digest(self) -> str:
+        table = self.table.drop(columns="file").to_csv().encode()
+        return digest(table, self.changes.tobytes(), self.sounding.tobytes())
+
+    def labels(self, rows: np.ndarray, samples: np.ndarray) -> np.ndarray:
+        """Which pitches sound at a sample of each row, as (window, pitch) of 0 and 1."""
+        latest = np.searchsorted(self.changes, self._starts[rows] + samples, side="right") - 1
+        return np.unpackbits(self.sounding[latest], axis=1)
+
+    def windows(self, rows: np.ndarray, starts: np.ndarray, size: int) -> np.ndarray:
+        """(window, sample), in float32 with full scale at 1."""
+        found, audio = np.empty((len(rows), size), np.float32), self._audio
+        for window, row, start in zip(found, rows.tolist(), starts.tolist(), strict=True):
+            window[:] = audio[row][1][start : start + size]
+        self._unreleased += len(rows)
+        if self._unreleased > WINDOWS_BETWEEN_RELEASES:
+            self._unreleased = 0
+            for mapping, _ in audio:
+                mapping.madvise(mmap.MADV_DONTNEED)
+        found *= self._scales[rows, None]
+        return found
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return (self.table["samples"].cumsum() - self.table["samples"]).to_numpy()
+
+    @cached_property
+    def _scales(self) -> np.ndarray:
+        return np.array(
+            [2.0**-15 if x.dtype == np.int16 else 1 for _, x in self._audio], np.float32
+        )
+
+    @cached_property
+    def _audio(self) -> list[tuple[mmap.mmap, np.ndarray]]:
+        # Each mapping holds a file open, and macOS allows only 256 until asked for more.
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 1024)), hard))
+        audio = [_mapped(self.folder / file) for file in self.table["file"]]
+        for (_, samples), row in zip(audio, self.table.itertuples(), strict=True):
+            if len(samples) != row.samples:
+                raise FileError(self.folder / row.file, "has changed since it was indexed")
+        return audio
+
+    def save(self, path: str | Path) -> None:
+        header = {"format": FORMAT, "table": self.table.to_dict("list")}
+        text = np.frombuffer(json.dumps(header).encode(), np.uint8)
+        save_arrays(path, header=text, changes=self.changes, sounding=self.sounding)
+
+    @classmethod
+    def load(cls, path: str | Path, folder: Path) -> "Recordings":
+        text, changes, sounding = load_arrays(path, "header", "changes", "sounding").values()
+        header = json.loads(text.tobytes())
+        if header["format"] != FORMAT:
+            raise FileError(path, f"index format {header['format']} needs a newer Encore")
+        return cls(folder, pd.DataFrame(header["table"]), changes, sounding)
+
+
+def timeline(notes: np.ndarray, samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """From rows of (start, end, pitch), each sounding from its start until just before its end."""
+    spans, pitch = notes[:, :2].clip(0, samples), notes[:, 2]
+    times = np.unique(np.append(spans, 0))
+    steps = np.zeros((len(times), PITCHES), np.int16)
+    for ends, step in zip(spans.T, (1, -1), strict=True):
+        np.add.at(steps, (np.searchsorted(times, ends), pitch), step)
+    inside = times < samples
+    return times[inside], np.packbits(steps.cumsum(0, np.int16) > 0, axis=1)[inside]
+
+
+def read_csv(path: Path, columns: list[str]) -> pd.DataFrame:
+    try:
+        rows = pd.read_csv(path, dtype=str, encoding_errors="replace").dropna(how="all")
+        return rows.rename(columns=OLDER_COLUMNS)[columns]
+    except (OSError, KeyError, ValueError) as error:
+        raise FileError(path, f"not a CSV file with {', '.join(columns)} ({error})") from error
+
+
+def _labels(path: Path) -> np.ndarray:
+    notes = read_csv(path, LABEL_COLUMNS).apply(pd.to_numeric, errors="coerce")
+    start, end, pitch = (notes[column] for column in LABEL_COLUMNS)
+    if len(bad := notes.index[~((start <= end) & pitch.isin(range(PITCHES)))]):
+        raise FileError(path, f"line {bad[0] + 2} is not a start, a later end and a MIDI pitch")
+    return notes.to_numpy(np.int64)
+
+
+def _mapped(path: Path) -> tuple[mmap.mmap, np.ndarray]:
+    try:
+        with warnings.catch_warnings(action="ignore", category=wavfile.WavFileWarning):
+            rate, found = wavfile.read(path, mmap=True)
+    except (OSError, ValueError, UnboundLocalError) as error:
+        raise FileError(path, f"not a whole WAV file ({error})") from error
+    if rate != RATE or found.ndim > 1 or found.dtype not in (np.float32, np.int16):
+        raise FileError(path, f"must be mono at {RATE:,} Hz, in float32 or 16 bits")
+    if len(found) < LEAST_SAMPLES:
+        raise FileError(path, f"is shorter than {LEAST_SAMPLES // RATE} seconds")
+    with path.open("rb") as file:
+        mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    mapping.madvise(mmap.MADV_RANDOM)
+    return mapping, np.frombuffer(mapping, found.dtype, len(found), found.offset)

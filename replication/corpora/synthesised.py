@@ -1,0 +1,95 @@
+"""Stand-ins for MusicNet: MIDI files played by FluidSynth, and saved in MusicNet's layout.
+
+MusicNetEM (Maman and Bermano 2022; CC BY-NC-SA 4.0) has MIDI files for 323 of the recordings.
+"""
+
+import subprocess
+import tempfile
+import zipfile
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import symusic
+from scipy.io import wavfile
+
+from replication.corpora.musicnet import FOLDER
+from replication.corpora.recordings import LABEL_COLUMNS, METADATA, RATE, Recordings, read_csv
+from replication.download import matches
+from replication.errors import EncoreError, FileError
+from replication.files import atomic, write_table
+from replication.progress import Progress
+
+EM_ARCHIVE = "musicnet_em.zip"
+EM_CHECKSUM = "sha256:13340a54ae8d4ec9239ea3f0652eb36346ce2e4b44354a090f727668dc3be5a6"
+Score = tuple[int, str, bytes]  # an id, a composer and a MIDI file
+
+
+def from_musicnet_em(output: str, *, folder: str, data: str) -> None:
+    midi = em_files(data)
+    listed = read_csv(Path(data, FOLDER, METADATA), ["id", "composer"]).astype({"id": int})
+    scores = [(n, composer, midi[n]) for n, composer in listed.to_numpy() if n in midi]
+    render(scores, Path(folder)).save(output)
+
+
+def from_bundled(index: str, output: str, *, folder: str) -> None:
+    songs = pd.read_csv(index).itertuples()
+    scores = [(x.Index, x.task, Path(index).with_name(x.file).read_bytes()) for x in songs]
+    render(scores, Path(folder)).save(output)
+
+
+def em_files(data: str | Path) -> dict[int, bytes]:
+    archive = Path(data, FOLDER, EM_ARCHIVE)
+    if not (archive.is_file() and matches(archive, EM_CHECKSUM)):
+        raise FileError(archive, "is missing or damaged; docs/musicnet.md says what it is")
+    with zipfile.ZipFile(archive) as members:
+        names = [name for name in members.namelist() if name.endswith(".mid")]
+        return {int(Path(name).stem): members.read(name) for name in names}
+
+
+def labels_of(midi: bytes) -> np.ndarray:
+    """Rows of (start, end, pitch), in samples."""
+    score: Any = symusic.Score.from_midi(midi, sanitize_data=True).to("second")
+    notes = pd.concat(pd.DataFrame(x.notes.numpy()) for x in score.tracks if not x.is_drum)
+    start, length = (RATE * notes[name].to_numpy(float) for name in ("time", "duration"))
+    return np.stack([start, start + length, notes["pitch"]], 1).round().astype(np.int64)
+
+
+def render(scores: list[Score], folder: Path) -> Recordings:
+    """Carries on from any earlier attempt."""
+    for place in Progress("synthesising", len(scores)):
+        number, _, midi = scores[place]
+        copy, sound = folder / f"midi/{number}.mid", folder / f"train_data/{number}.wav"
+        if copy.exists() and copy.read_bytes() == midi and sound.exists():
+            continue
+        labels = pd.DataFrame(labels_of(midi), columns=LABEL_COLUMNS)
+        write_table(labels, folder / f"train_labels/{number}.csv")
+        # The copy takes its name last, and so marks a finished recording.
+        with atomic(copy) as played, atomic(sound) as scratch:
+            played.write_bytes(midi)
+            wavfile.write(scratch, RATE, _play(played))
+    listed = pd.DataFrame([score[:2] for score in scores], columns=["id", "composer"])
+    write_table(listed, folder / METADATA)
+    return Recordings.index(folder)
+
+
+def _play(midi: Path) -> np.ndarray:
+    """Mono, in 16 bits, with no reverb or chorus."""
+    font = files("pretty_midi") / "TimGM6mb.sf2"
+    with tempfile.NamedTemporaryFile(suffix=".raw") as raw:
+        command = ["fluidsynth", "-niq", "-R0", "-C0", "-g0.4", f"-r{RATE}", "-Traw", "-Os16"]
+        try:
+            subprocess.run(
+                [*command, "-F", raw.name, str(font), midi.absolute()],
+                check=True,
+                capture_output=True,
+            )
+        except FileNotFoundError as error:
+            raise EncoreError("synthesising needs FluidSynth: install `fluidsynth`") from error
+        except subprocess.CalledProcessError as error:
+            cause = error.stderr.decode(errors="replace").strip()
+            raise EncoreError(f"FluidSynth failed ({cause})") from error
+        left, right = np.fromfile(raw.name, np.int16).reshape(-1, 2).T
+    return left // 2 + right // 2

@@ -1,0 +1,105 @@
+"""Downloads, against a loopback server that can resume, or not, and can hang up."""
+
+import hashlib
+import io
+import tarfile
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from benchmarks.stock_musicnet import write_noise
+from replication.corpora import musicnet
+from replication.corpora.recordings import METADATA, Recordings
+from replication.download import fetch
+from replication.errors import EncoreError
+
+CONTENT = bytes(range(256)) * 40
+CHECKSUM = f"sha256:{hashlib.sha256(CONTENT).hexdigest()}"
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server, whole = self.server, self.server.files[self.path[1:]]
+        start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if server.resumes else 0
+        server.starts.append(start)
+        self.send_response(416 if start >= len(whole) else 206 if start else 200)
+        self.send_header("Content-Length", len(whole) - start)
+        self.end_headers()
+        self.wfile.write(whole[start : server.hangs_up_at])
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), Handler) as http:
+        http.files, http.starts, http.resumes, http.hangs_up_at = {"a": CONTENT}, [], True, None
+        http.url = f"http://127.0.0.1:{http.server_port}"
+        threading.Thread(target=http.serve_forever, args=[0.01], daemon=True).start()
+        yield http
+        http.shutdown()
+
+
+@pytest.mark.parametrize("resumes", [True, False])
+def test_a_broken_download_carries_on(server, tmp_path, resumes):
+    server.resumes, server.hangs_up_at = resumes, 4000
+    with pytest.raises(EncoreError, match="the download failed"):
+        fetch(f"{server.url}/a", tmp_path / "a", CHECKSUM)
+    assert [(path.name, path.stat().st_size) for path in tmp_path.iterdir()] == [("a.part", 4000)]
+    server.hangs_up_at = None
+    assert fetch(f"{server.url}/a", tmp_path / "a", CHECKSUM).read_bytes() == CONTENT
+    assert server.starts[-1] == 4000 * resumes and len(list(tmp_path.iterdir())) == 1
+
+
+def test_a_kill_after_the_last_byte_costs_nothing(server, tmp_path):
+    (tmp_path / "a.part").write_bytes(CONTENT)
+    assert fetch(f"{server.url}/a", tmp_path / "a", CHECKSUM).read_bytes() == CONTENT
+
+
+def test_wrong_bytes_are_not_kept(server, tmp_path):
+    (tmp_path / "a.part").write_bytes(b"wrong")
+    with pytest.raises(EncoreError, match="lacks the published SHA256"):
+        fetch(f"{server.url}/a", tmp_path / "a", CHECKSUM)
+    assert not list(tmp_path.iterdir())
+
+
+def offer_musicnet(server, folder, monkeypatch, extra=None):
+    write_noise(folder, 3, seconds=2)
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1) as archive:
+        for part in musicnet.PARTS:
+            archive.add(folder / part, f"musicnet/{part}")
+        if extra:
+            archive.addfile(tarfile.TarInfo(extra))
+    server.files = {musicnet.ARCHIVE: packed.getvalue(), METADATA: (folder / METADATA).read_bytes()}
+    sums = {name: f"md5:{hashlib.md5(data).hexdigest()}" for name, data in server.files.items()}
+    monkeypatch.setattr(musicnet, "CHECKSUMS", sums)
+
+
+def test_musicnet_is_downloaded_and_unpacked_once(server, tmp_path, monkeypatch):
+    offer_musicnet(server, tmp_path / "origin", monkeypatch)
+    data, index = tmp_path / "my data", tmp_path / "index.npz"
+    for url in (server.url, "file:///nowhere"):
+        musicnet.index(index, data=data, sources={"musicnet": url})
+        ours = Recordings.load(index, data / "musicnet")
+        assert ours.digest == Recordings.index(tmp_path / "origin").digest
+    assert len(server.starts) == 2
+
+
+def test_an_archive_cannot_write_outside_its_folder(server, tmp_path, monkeypatch):
+    offer_musicnet(server, tmp_path / "origin", monkeypatch, extra="../../outside")
+    with pytest.raises(EncoreError, match=r"musicnet\.tar\.gz: cannot be unpacked"):
+        musicnet.index(tmp_path / "index.npz", data=tmp_path, sources={"musicnet": server.url})
+    assert not (tmp_path / "outside").exists() and not (tmp_path / "musicnet/train_data").exists()
+
+
+def test_a_damaged_archive_of_the_users_is_named_and_kept(server, tmp_path, monkeypatch):
+    offer_musicnet(server, tmp_path / "origin", monkeypatch)
+    (tmp_path / "musicnet").mkdir()
+    (tmp_path / "musicnet" / musicnet.ARCHIVE).write_bytes(server.files[musicnet.ARCHIVE][:-9])
+    with pytest.raises(EncoreError, match=r"musicnet\.tar\.gz: is damaged"):
+        musicnet.index(tmp_path / "index.npz", data=tmp_path, sources={"musicnet": server.url})
+    assert (tmp_path / "musicnet" / musicnet.ARCHIVE).exists()

@@ -1,0 +1,177 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from helpers import ROOT, snakemake
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.io import wavfile
+from sklearn import metrics as sklearn
+
+from benchmarks import stock_musicnet
+from replication.corpora import synthesised
+from replication.corpora.recordings import RATE, Recordings, timeline
+from replication.errors import FileError
+from replication.learning.compute import Compute
+from replication.music.midi import write_midi
+from replication.music.notes import Notes
+from replication.musicnet import evaluate, excerpts, published, verdicts
+from replication.musicnet.sec3_models import MODELS
+from replication.musicnet.sec3_training import batch, split
+from replication.musicnet.sec4_results import gains_of
+from replication.workflow.suite import Suite
+
+needs_fluidsynth = pytest.mark.skipif(not shutil.which("fluidsynth"), reason="no fluidsynth")
+REPORTED = ROOT / "tables/reported/musicnet"
+
+
+@pytest.fixture(scope="module")
+def noise(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data") / "musicnet"
+    return folder, stock_musicnet.write_noise(folder, 6, seconds=3)
+
+
+@pytest.fixture
+def musicnet(data):
+    if not (data / "musicnet/audio_excerpts").exists():
+        pytest.skip("the data folder has no MusicNet excerpts")
+    return data / "musicnet"
+
+
+@given(st.lists(st.tuples(st.integers(-5, 40), st.integers(0, 20), st.sampled_from([0, 60, 127]))))
+def test_the_look_up_is_the_naive_one(rows):
+    notes = np.array([(start, start + length, pitch) for start, length, pitch in rows], int)
+    changes, bits = timeline(notes.reshape(-1, 3), 30)
+    table = pd.DataFrame({"samples": [30, 30]})
+    twice = Recordings(None, table, np.append(changes, 30 + changes), np.tile(bits, (2, 1)))
+    for place, labels in enumerate(twice.labels(np.arange(60) // 30, np.arange(60) % 30)):
+        assert set(np.flatnonzero(labels)) == {p for a, b, p in notes if a <= place % 30 < b}
+
+
+@pytest.mark.parametrize("number", MODELS)
+def test_scores_and_gradients_are_those_of_a_plain_loop(noise, number):
+    model, count = MODELS[number], 6 if number < 5 else 5  # for Model 5, two parts
+    weights = {name: 3e4 * weight for name, weight in model.initial_weights(0).items()}
+    plain = stock_musicnet.PlainLoop(*noise, model, "cpu")
+    starts = 20_000 * np.arange(count)
+    windows, labels = batch(
+        Recordings.index(noise[0]), np.arange(count), starts, model.window, Compute()
+    )
+    scaled, expected = map(torch.from_numpy, plain.batch(starts))
+    assert torch.equal(labels.float(), expected) and expected.any()
+    scores = stock_musicnet.scores(model, weights, scaled)
+    assert torch.allclose(model.scores(weights, windows), scores, atol=1e-4)
+    ours = model.gradient(weights, windows, labels, torch.float32)[1]
+    for a, b in zip(ours, plain.gradient(weights, starts), strict=True):
+        assert (a - b).norm() < 2e-3 * b.norm()
+
+
+def test_metrics_and_the_threshold_are_scikit_learns():
+    rng = np.random.default_rng(0)
+    labels = rng.random((20, 16)) < 0.2
+    scores = np.round(rng.normal(0.4 * labels, 0.2), 2)  # so that many lie on a threshold
+    f1 = [sklearn.f1_score(labels.ravel(), scores.ravel() > x) for x in evaluate.THRESHOLDS[::5]]
+    threshold = evaluate.best_threshold(scores, labels)
+    assert threshold == evaluate.THRESHOLDS[::5][np.argmax(f1)]
+    found, predicted = evaluate.metrics(scores, labels, threshold), scores.ravel() > threshold
+    assert found["precision"] == sklearn.precision_score(labels.ravel(), predicted)
+    assert found["recall"] == sklearn.recall_score(labels.ravel(), predicted)
+
+
+def test_the_split_has_the_papers_sizes(musicnet):
+    listed = pd.read_csv(musicnet / "musicnet_metadata.csv").eval("samples = seconds * 44100")
+    tables = [split(Recordings(None, listed, None, None), seed) for seed in (0, 0, 1)]
+    assert tables[0].equals(tables[1]) and not tables[0].equals(tables[2])
+    expected = pd.read_csv(REPORTED / "table1.csv", index_col="composer")
+    by_composer = tables[0].groupby("composer")["test"]
+    assert by_composer.size()[expected.index].tolist() == expected["recordings"].tolist()
+    assert by_composer.sum()[expected.index].tolist() == [3] * 5 + [2] * 2 + [1] * 3
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "cause"),
+    [
+        ("train_data/2.wav", lambda x: x[:-999], "not a whole WAV file"),
+        ("train_data/2.wav", lambda x: b"", "not a whole WAV file"),
+        ("train_labels/2.csv", lambda x: x + b"5,9,200,1\n", "line 32 is not a start"),
+        ("train_labels/2.csv", lambda x: x.replace(b",", b";"), "not a CSV file with start_time"),
+    ],
+)
+def test_a_faulty_recording_is_named(noise, tmp_path, file, change, cause):
+    path = shutil.copytree(noise[0], tmp_path / "copy") / file
+    path.write_bytes(change(path.read_bytes()))
+    with pytest.raises(FileError, match=f"{file}: {cause}"):
+        Recordings.index(tmp_path / "copy")
+
+
+def test_the_published_weights_reach_their_precision_on_real_audio(musicnet):
+    found = excerpts.measure(musicnet.parent, "file:///nowhere")
+    assert len(found) == 4
+    for model in ("model2", "model4"):
+        assert (found[f"ap_{model}"] - found[f"expected_ap_{model}"]).abs().max() < 0.02
+    recorded = pd.read_csv(ROOT / "tables/recorded/musicnet/excerpts.csv").drop(columns="id")
+    assert (found[recorded.columns] - recorded).abs().max(axis=None) < 0.02
+
+
+def test_the_papers_own_numbers_pass_its_claims_and_their_opposite_fails():
+    minutes = pd.read_csv(REPORTED / "table1.csv", index_col="composer")["minutes"]
+    theirs = gains_of(pd.read_csv(REPORTED / "results.csv"), minutes)
+
+    def judged(ours, scale="paper"):
+        return [claim.verdict for claim in verdicts.claims(ours.assign(scale=scale), theirs, 100)]
+
+    assert judged(theirs) == ["replicated"] * 5
+    opposite = theirs.eval(
+        "gain = 0.01 * (minutes < 42) - gain\nlead_over_reset = -lead_over_reset"
+    )
+    assert judged(opposite) == ["not_replicated"] * 5
+    assert judged(theirs.query("model < 5"), "stand-in")[2:4] == ["not_comparable", "not_run"]
+
+
+def test_only_the_papers_settings_count_as_its_scale():
+    def scale(**own):
+        return Suite(ROOT, {"musicnet": own}).items["musicnet_gains"].settings["scale"]
+
+    assert scale() == scale(bases=["published"]) == "paper"
+    assert "other run" in scale(run=[2]) and "other base" in scale(bases=["own"])
+    assert "synthesised" in scale(audio="synthesised")
+
+
+def test_the_workflow_runs_on_a_folder_in_the_official_layout(noise, tmp_path):
+    data = shutil.copytree(noise[0].parent, tmp_path / "my data")
+    folder = data / "musicnet/published_weights" / published.FOLDERS[1]
+    folder.mkdir(parents=True)
+    for name, weight in MODELS[1].initial_weights(5).items():
+        np.save(folder / f"{name}.npy", 1e4 * weight.numpy())
+    small = (
+        "musicnet={composers: [Bach], bases: [published], run: [1], models: {model1: {steps: 2}}}"
+    )
+    snakemake(tmp_path, "musicnet", config=[f"data={data}", small])
+    table = pd.read_csv(tmp_path / "tables/musicnet/table2.csv", index_col="experiment")
+    assert table["tested_in_base_training"].to_dict() == {
+        "reset": 0,
+        "original": 1,
+        "fine_tuned": 1,
+        "control": 1,
+    }
+    assert set(table["audio"]) == {"official"} and table["average_precision"].between(0, 0.2).all()
+    assert "not run" in (tmp_path / "tables/musicnet/table2.md").read_text()
+    judged = pd.read_csv(tmp_path / "tables/musicnet/verdicts.csv")
+    assert set(judged["verdict"]) == {"not_comparable", "not_run"}
+
+
+@needs_fluidsynth
+def test_synthesised_sound_lies_where_its_labels_say(tmp_path):
+    write_midi(Notes.of([69, 57], [2, 60], 1), tmp_path / "a.mid")
+    found = synthesised.render([(7, "Bach", (tmp_path / "a.mid").read_bytes())], tmp_path / "out")
+    sound = wavfile.read(tmp_path / "out/train_data/7.wav")[1].astype(float)
+    for second, pitch, hertz in ((1, 69, 440), (30, 57, 220)):
+        start = second * RATE
+        labels = found.labels(np.zeros(2, int), np.array([start - 1, start]))
+        assert np.argwhere(labels).tolist() == [[1, pitch]]
+        around = np.abs(sound[start - 4410 : start + 4410])
+        assert abs(np.argmax(around > around.max() / 20) - 4410) < 441
+        spectrum = np.abs(np.fft.rfft(sound[start : start + RATE // 2], RATE))
+        assert abs(spectrum.argmax() - hertz) < 3
