@@ -13,7 +13,7 @@ from replication.workflow import machine
 from replication.workflow.suite import Suite
 
 ROOT = Path(os.path.relpath(workflow.basedir))
-machine.prepare_environment(ROOT.resolve())
+machine.prepare_environment()
 
 # `config` holds only the overrides: the demo lays the same ones over other defaults.
 try:

@@ -1,5 +1,6 @@
 """Atomic writes and digests."""
 
+import errno
 import hashlib
 import json
 import os
@@ -29,6 +30,10 @@ def atomic(path: str | Path) -> Iterator[Path]:
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(path)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise FileError(path, f"cannot be written: {str(error.strerror).lower()}") from error
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 

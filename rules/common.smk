@@ -4,7 +4,10 @@ JOBS, SETTINGS = SUITE.jobs, SUITE.settings
 ENVIRONMENT = str(ROOT.resolve() / "environment.yml")
 RUN = "python -m replication.workflow.job {params.job:q} {params.machine:q} {log:q}"
 THREADS = SETTINGS["compute"]["threads"]
-GPU_JOBS = int(machine.expects_gpu(SETTINGS["device"]))
+MEMORY_MB = 3000
+# `gpu_jobs` shares this machine's GPUs, and `gpu` asks a cluster for one.
+ON_A_GPU = {"gpu_jobs": int(machine.expects_gpu(SETTINGS["device"]))}
+ON_A_GPU |= {"gpu": 1} if SETTINGS["device"] == "cuda" else {}
 
 
 wildcard_constraints:
@@ -19,6 +22,11 @@ def inputs_of(pattern):
 
 def job_of(pattern):
     return lambda wildcards: JOBS[pattern.format(**wildcards)].to_json()
+
+
+def minutes_for(pattern):
+    """A time limit, with room for a slower processor than the one that was timed."""
+    return lambda wildcards: 15 + round(4 * JOBS[pattern.format(**wildcards)].cpu_seconds / 60)
 
 
 def this_machine(wildcards, threads):

@@ -17,6 +17,9 @@ rule export_bundled_music:
         "{results}/logs/export_bundled_music/{name}.log",
     conda:
         ENVIRONMENT
+    resources:
+        mem_mb=MEMORY_MB,
+        runtime=minutes_for(MUSIC),
     params:
         job=job_of(MUSIC),
         machine=this_machine,
@@ -33,6 +36,9 @@ rule encode:
         "{results}/logs/encode/{name}.log",
     conda:
         ENVIRONMENT
+    resources:
+        mem_mb=MEMORY_MB,
+        runtime=minutes_for(TOKENS),
     params:
         job=job_of(TOKENS),
         machine=this_machine,
@@ -49,6 +55,9 @@ rule index_recordings:
         "{results}/logs/index_recordings/{name}.log",
     conda:
         ENVIRONMENT
+    resources:
+        mem_mb=MEMORY_MB,
+        runtime=minutes_for(RECORDINGS),
     params:
         job=job_of(RECORDINGS),
         machine=this_machine,
@@ -68,7 +77,9 @@ rule train:
         ENVIRONMENT
     threads: THREADS
     resources:
-        gpu_jobs=GPU_JOBS,
+        **ON_A_GPU,
+        mem_mb=MEMORY_MB,
+        runtime=minutes_for(CHECKPOINT),
     params:
         job=job_of(CHECKPOINT),
         machine=this_machine,
@@ -87,7 +98,9 @@ rule evaluate:
         ENVIRONMENT
     threads: THREADS
     resources:
-        gpu_jobs=GPU_JOBS,
+        **ON_A_GPU,
+        mem_mb=MEMORY_MB,
+        runtime=minutes_for(SCORES),
     params:
         job=job_of(SCORES),
         machine=this_machine,
@@ -106,7 +119,9 @@ rule sample:
         ENVIRONMENT
     threads: THREADS
     resources:
-        gpu_jobs=GPU_JOBS,
+        **ON_A_GPU,
+        mem_mb=MEMORY_MB,
+        runtime=minutes_for(SAMPLES),
     params:
         job=job_of(SAMPLES),
         machine=this_machine,
@@ -128,6 +143,9 @@ for item, job in SUITE.items.items():
             log_of(item),
         conda:
             ENVIRONMENT
+        resources:
+            mem_mb=MEMORY_MB,
+            runtime=minutes_for(job.output),
         params:
             job=job_of(job.output),
             machine=this_machine,

@@ -49,5 +49,10 @@ def write(
     scales: dict[str, str],
 ) -> None:
     warnings = [f"**Scale:** {line}." for line in caveats(scales)]
-    write_table(frame, table)
+    write_table(frame.map(_inert), table)
     write_text(readable, "\n\n".join([f"### {title}", markdown(shown), note, *warnings]) + "\n")
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell

@@ -7,12 +7,14 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from replication.errors import EncoreError
+from replication.learning.gpus import least_busy
 
 # Compiling takes about as long as it saves on this many windows.
 WINDOWS_TO_REPAY_COMPILING = 20_000
@@ -46,6 +48,8 @@ class Compute:
             raise EncoreError(f"compile=true, but there is no compiler for {device}; use auto")
         if compile == "auto":
             compile = windows > WINDOWS_TO_REPAY_COMPILING and can_compile(device)
+        if device == "cuda" and torch.cuda.device_count() > 1:
+            torch.cuda.set_device(_own_gpu()[0])
         torch.set_num_threads(threads)
         keep_freed_memory()
         return cls(device, getattr(torch, precision), bool(compile))
@@ -77,6 +81,12 @@ class Compute:
     def __str__(self) -> str:
         text = "{device} ({hardware}), {precision}".format(**self.describe())
         return text + (", compiled" if self.compiled else "")
+
+
+@cache
+def _own_gpu() -> tuple[int, object]:
+    """The cache keeps the lock for as long as this process lives."""
+    return least_busy(torch.cuda.device_count())
 
 
 @contextmanager

@@ -4,15 +4,25 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from replication.files import digest
 from replication.progress import clock
+from replication.version import IS_CHECKOUT, PACKAGE
 from replication.workflow.job import Job, imported_path
 
 
-def prepare_environment(root: Path) -> None:
-    """Jobs import this checkout, with Snakemake's own Python unless conda puts another first."""
-    for name, first in (("PATH", Path(sys.executable).parent), ("PYTHONPATH", root)):
+def prepare_environment() -> None:
+    """Jobs import this package, with Snakemake's own Python unless conda puts another first."""
+    importable = PACKAGE.parent
+    if not IS_CHECKOUT:
+        # The folder that it is installed in would hide a conda environment's own packages.
+        importable = Path(".snakemake", f"package-{digest(bytes(PACKAGE))}").absolute()
+        importable.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            (importable / PACKAGE.name).symlink_to(PACKAGE)
+    for name, first in (("PATH", Path(sys.executable).parent), ("PYTHONPATH", importable)):
         os.environ[name] = os.pathsep.join(filter(None, [str(first), os.environ.get(name)]))
 
 
