@@ -1,4 +1,4 @@
-# snakemake all --workflow-profile profiles/slurm
+# snakemake all --workflow-profile slurm
 # It needs snakemake-executor-plugin-slurm. Each rule declares its threads, memory, time and GPUs.
 executor: slurm
 jobs: 50

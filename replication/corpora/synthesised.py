@@ -51,8 +51,9 @@ def em_files(data: str | Path) -> dict[int, bytes]:
 
 def labels_of(midi: bytes) -> np.ndarray:
     """Rows of (start, end, pitch), in samples."""
-    score: Any = symusic.Score.from_midi(midi, sanitize_data=True).to("second")
-    notes = pd.concat(pd.DataFrame(x.notes.numpy()) for x in score.tracks if not x.is_drum)
+    score: Any = symusic.Score.from_midi(midi, sanitize_data=True)
+    tracks = [track for track in score.to("second").tracks if not track.is_drum]
+    notes = pd.concat(pd.DataFrame(track.notes.numpy()) for track in tracks)
     start, length = (RATE * notes[name].to_numpy(float) for name in ("time", "duration"))
     return np.stack([start, start + length, notes["pitch"]], 1).round().astype(np.int64)
 

@@ -1,7 +1,6 @@
 """`encore generate`: from MIDI files to new ones in their style."""
 
 import math
-import os
 import secrets
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -37,17 +36,17 @@ class Generated:
 
 def generate(
     like: Paths,
-    output: str | os.PathLike,
+    output: str | Path,
     *,
     notes: int = 200,
     samples: int = 1,
     temperature: float = 1.0,
     seed: int | None = None,
-    opening: str | os.PathLike | None = None,
+    opening: str | Path | None = None,
     wav: bool = False,
     picture: bool = False,
     overwrite: bool = False,
-    weights: str | os.PathLike | None = None,
+    weights: str | Path | None = None,
 ) -> list[Generated]:
     """Writes `samples` pieces of `notes` new notes in the style of the files or folders `like`.
 

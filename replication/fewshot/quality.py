@@ -1,7 +1,5 @@
 """How well the generator's weights score and write, on test music."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -10,9 +8,11 @@ from replication.corpora.tokens import Corpus
 from replication.errors import EncoreError
 from replication.fewshot import weights
 from replication.fewshot.composing import Composer, undoubled
+from replication.fewshot.network import Network
 from replication.fewshot.scoring import Scorer
 from replication.files import copy as copy_file
 from replication.learning.headers import read_header
+from replication.learning.layers import Weights
 from replication.learning.noise import generator
 from replication.music.copying import Loops
 from replication.music.encodings import faithful
@@ -107,7 +107,9 @@ def _cases(corpus: Corpus, songs: pd.DataFrame, count: int, rng: np.random.Gener
     return cases
 
 
-def _scored(model: Any, cases: list[Case], resamples: int, label: str) -> dict[str, float]:
+def _scored(
+    model: tuple[Network, Weights], cases: list[Case], resamples: int, label: str
+) -> dict[str, float]:
     nll = [
         [Scorer(*model, examples).nll(cases[n][0]) for examples in ([], *cases[n][1:])]
         for n in Progress(label, len(cases))
@@ -118,7 +120,11 @@ def _scored(model: Any, cases: list[Case], resamples: int, label: str) -> dict[s
 
 
 def _written(
-    model: Any, cases: list[Case], notes: int, rng: np.random.Generator, label: str
+    model: tuple[Network, Weights],
+    cases: list[Case],
+    notes: int,
+    rng: np.random.Generator,
+    label: str,
 ) -> dict[str, float]:
     rows = []
     for n in Progress(label, len(cases)):

@@ -1,6 +1,5 @@
 """`encore score`: how surprising music is to the network, with or without examples of a style."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,9 +32,7 @@ class Score:
         return self.zero_shot_nll - self.nll
 
 
-def score(
-    files: Paths, like: Paths = (), *, weights: str | os.PathLike | None = None
-) -> list[Score]:
+def score(files: Paths, like: Paths = (), *, weights: str | Path | None = None) -> list[Score]:
     """A score for each of the files, or each file in a folder. Lower is less surprising."""
     examples = [encoded(piece) for piece in read_examples(like)]
     network, tensors = stored.load(weights)

@@ -65,8 +65,9 @@ def measure(
 
     grid = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
     tasks = tasks_of(corpus, "validation", episode)
-    windows = np.split(tasks.tokens(episodes_of(tasks, validation_episodes, seed)), [size], axis=1)
-    means = [nll(built(x), *windows, str(x)).mean() for x in grid] if choices else [0]
+    episodes = episodes_of(tasks, validation_episodes, seed)
+    support, query = np.split(tasks.tokens(episodes), [size], axis=1)
+    means = [nll(built(x), support, query, str(x)).mean() for x in grid] if choices else [0]
     choice = grid[int(np.argmin(np.nan_to_num(means, nan=np.inf)))]
     chosen = built(choice)
 

@@ -29,7 +29,7 @@ class StyleTasks(Tasks):
     def _place(self, rng: np.random.Generator, songs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Each song is cut into slots, from a random start among its spare notes.
         room, spare = np.divmod(self.lengths[songs], self.notes)
-        ends, starts = np.cumsum(room), rng.integers(spare, endpoint=True)
+        ends, starts = np.cumsum(room), rng.integers(0, spare, len(songs), endpoint=True)
         slots = rng.choice(ends[-1], self.windows, replace=False)
         song = np.searchsorted(ends, slots, side="right")
         return songs[song], starts[song] + (slots - (ends - room)[song]) * self.notes

@@ -1,8 +1,8 @@
 """`encore compare`: how alike two sets of music are, by mgeval's nine features."""
 
-import os
 from dataclasses import dataclass, field
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -69,7 +69,7 @@ class Comparison:
         return {name: found.kl for name, found in self.densities.items()}
 
 
-def compare(a: str | os.PathLike, b: str | os.PathLike) -> Comparison:
+def compare(a: str | Path, b: str | Path) -> Comparison:
     """Compares the MIDI files in two folders. No piece is ever compared with itself."""
     skipped: list[FileError] = []
     (count_a, keys_a, of_a), (count_b, keys_b, of_b) = (_measure(x, skipped) for x in (a, b))
@@ -85,9 +85,7 @@ def compare(a: str | os.PathLike, b: str | os.PathLike) -> Comparison:
     return Comparison((count_a, count_b), (len(keys_a), len(keys_b)), skipped, means, densities)
 
 
-def _measure(
-    folder: str | os.PathLike, skipped: list[FileError]
-) -> tuple[int, np.ndarray, Features]:
+def _measure(folder: str | Path, skipped: list[FileError]) -> tuple[int, np.ndarray, Features]:
     """The number of files, then a key and the features of each piece to compare."""
     pieces, keys, parts = read_pieces(folder, skipped), [], []
     while batch := list(islice(pieces, PIECES_AT_ONCE)):

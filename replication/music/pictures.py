@@ -1,6 +1,6 @@
 """The pictures that the commands draw."""
 
-import os
+from pathlib import Path
 
 import numpy as np
 from matplotlib.collections import PolyCollection
@@ -14,13 +14,13 @@ from replication.music.notes import Notes
 BLUE, ORANGE, GREY = "#0173b2", "#de8f05", "0.55"
 
 
-def piano_roll(notes: Notes, given: int, path: str | os.PathLike) -> None:
+def piano_roll(notes: Notes, given: int, path: str | Path) -> None:
     """The first `given` notes, an opening, are grey."""
     figure = Figure(figsize=(float(np.clip(len(notes) / 40, 9, 40)), 4), layout="constrained")
     axes, low, high = figure.subplots(), notes.pitch - 0.45, notes.pitch + 0.45
     corners = [(notes.onset, low), (notes.release, low), (notes.release, high), (notes.onset, high)]
     colours = np.where(np.arange(len(notes)) < given, GREY, BLUE)
-    boxes = np.transpose(corners, (2, 0, 1))
+    boxes = list(np.transpose(corners, (2, 0, 1)))
     axes.add_collection(PolyCollection(boxes, facecolors=colours, edgecolors="white", lw=0.3))
     axes.set_yticks(range(0, 128, 12), [f"C{octave}" for octave in range(-1, 10)])
     axes.set(xlabel="Beat", xlim=(0, notes.release.max()), ylim=(low.min() - 6, high.max() + 6))
@@ -29,7 +29,7 @@ def piano_roll(notes: Notes, given: int, path: str | os.PathLike) -> None:
     _save(figure, path)
 
 
-def distance_curves(comparison: Comparison, names: list[str], path: str | os.PathLike) -> None:
+def distance_curves(comparison: Comparison, names: list[str], path: str | Path) -> None:
     figure = Figure(figsize=(10, 7.5), layout="constrained")
     looks = [(BLUE, "-"), (ORANGE, "-."), ("0.15", ":")]
     for axes, name in zip(figure.subplots(3, 3).flat, NAMES, strict=True):
@@ -46,6 +46,6 @@ def distance_curves(comparison: Comparison, names: list[str], path: str | os.Pat
     _save(figure, path)
 
 
-def _save(figure: Figure, path: str | os.PathLike) -> None:
+def _save(figure: Figure, path: str | Path) -> None:
     with atomic(path) as scratch:
         figure.savefig(scratch, dpi=120)

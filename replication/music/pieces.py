@@ -1,7 +1,6 @@
 """Reading the files and folders that a user names."""
 
 import logging
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +15,7 @@ from replication.music.tempo import Tempi
 
 log = logging.getLogger(__name__)
 LEAST_NOTES, MAX_NOTES = 8, 500_000
-Paths = str | os.PathLike | Iterable[str | os.PathLike]
+Paths = str | Path | Iterable[str | Path]
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Piece:
     tempi: Tempi
 
     @classmethod
-    def read(cls, path: str | os.PathLike, least_notes: int = LEAST_NOTES) -> "Piece":
+    def read(cls, path: str | Path, least_notes: int = LEAST_NOTES) -> "Piece":
         path = Path(path)
         notes, tempi = read_timed(path)
         if not len(notes):
@@ -48,7 +47,7 @@ class Piece:
 
 def read_pieces(paths: Paths, skipped: list[FileError] | None = None) -> Iterator[Piece]:
     """A named file must be usable. In a folder, a bad one is logged and added to `skipped`."""
-    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+    for path in map(Path, [paths] if isinstance(paths, str | Path) else paths):
         if path.is_dir():
             yield from read_usable(path, midi_files(path), skipped)
         else:

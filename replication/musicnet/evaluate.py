@@ -36,7 +36,7 @@ def evaluate(
     device: str = "auto",
 ) -> None:
     """`checkpoints` are by composer, then by experiment."""
-    machine = Compute.start(device, **compute | {"compile": False})
+    machine = Compute.start(device, **compute)
     recordings, composers, found = load(index, folder, data), list(checkpoints), []
     table = split(recordings, seed)
     for composer in (composers[n] for n in Progress(label_of(output), len(composers))):

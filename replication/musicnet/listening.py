@@ -1,7 +1,7 @@
 """From an audio file of any length to the pitches that a model hears in each frame."""
 
-import os
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import soundfile
@@ -21,7 +21,7 @@ FORMATS = {"WAV", "WAVEX", "RF64", "W64", "FLAC"}
 SILENCE = 10 ** (-80 / 20)
 
 
-def frame_scores(path: str | os.PathLike, trained: Checkpoint) -> Iterator[np.ndarray]:
+def frame_scores(path: str | Path, trained: Checkpoint) -> Iterator[np.ndarray]:
     """Blocks of (frame, pitch). Frame n is centred on sample `HOP * n`, at `RATE`."""
     model = MODELS[trained.config["musicnet_model"]]
     waiting = np.zeros(model.window // 2, np.float32)
@@ -34,7 +34,7 @@ def frame_scores(path: str | os.PathLike, trained: Checkpoint) -> Iterator[np.nd
             waiting = waiting[HOP * len(windows) :]
 
 
-def check_audio(path: str | os.PathLike) -> None:
+def check_audio(path: str | Path) -> None:
     """Refuses a file by its header alone."""
     try:
         with open(path, "rb") as file:
@@ -54,7 +54,7 @@ def check_audio(path: str | os.PathLike) -> None:
         raise FileError(path, f"is longer than the limit of {MAX_HOURS} hours, or has no length")
 
 
-def mono_blocks(path: str | os.PathLike) -> Iterator[np.ndarray]:
+def mono_blocks(path: str | Path) -> Iterator[np.ndarray]:
     """The mean of the channels, at `RATE`."""
     try:
         with open(path, "rb") as file, soundfile.SoundFile(file) as sound:

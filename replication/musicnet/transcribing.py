@@ -1,6 +1,5 @@
 """`encore transcribe`: from a WAV or FLAC file to MIDI."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -24,10 +23,10 @@ BEATS_PER_FRAME = HOP / RATE / SECONDS_PER_BEAT
 
 
 def transcribe(
-    audio: str | os.PathLike,
-    output: str | os.PathLike,
+    audio: str | Path,
+    output: str | Path,
     *,
-    weights: str | os.PathLike | None = None,
+    weights: str | Path | None = None,
     threshold: float = THRESHOLD,
     overwrite: bool = False,
 ) -> Notes:
@@ -50,7 +49,7 @@ def transcribe(
     return notes
 
 
-def notes_heard(audio: str | os.PathLike, trained: Checkpoint, threshold: float) -> Notes:
+def notes_heard(audio: str | Path, trained: Checkpoint, threshold: float) -> Notes:
     # As bits, an hour of frames takes 5 MB.
     bits = np.concatenate(
         [np.packbits(x > threshold, axis=1) for x in frame_scores(audio, trained)]
@@ -59,15 +58,13 @@ def notes_heard(audio: str | os.PathLike, trained: Checkpoint, threshold: float)
     for pitch in range(PITCHES):
         if (heard := bits[:, pitch // 8] >> (7 - pitch % 8) & 1).any():
             steady = median_filter(heard, SMOOTHING, mode="constant")
-            start, stop = np.flatnonzero(np.diff(np.pad(steady, 1))).reshape(-1, 2).T
-            start, length = (
-                x[stop - start >= SHORTEST] * BEATS_PER_FRAME for x in (start, stop - start)
-            )
-            found.append(Notes.of(np.full(len(start), pitch), start, length))
+            spans = np.flatnonzero(np.diff(np.pad(steady, 1))).reshape(-1, 2)
+            start, stop = spans[np.diff(spans)[:, 0] >= SHORTEST].T * BEATS_PER_FRAME
+            found.append(Notes.of(np.full(len(start), pitch), start, stop - start))
     return concatenate(found)
 
 
-def _load(weights: str | os.PathLike | None) -> Checkpoint:
+def _load(weights: str | Path | None) -> Checkpoint:
     if weights is None:
         return published.obtain(MODEL, platformdirs.user_cache_path("encore"))
     if Path(weights).is_dir():
