@@ -6,7 +6,7 @@ collection: null
 leaderboard:
   encoding: muml-maestro  # of MAESTRO; a collection is always `faithful`
   # Every method's budget, unless it has its own: steps, and episodes in each.
-  steps: 4000
+  steps: 3000
   batch: 4
   descent: {rate: 0.003, warm_up: 0.03, cool_down: 0.7, betas: [0.9, 0.98]}
   validation_episodes: 48  # on which `choices` are made

@@ -50,7 +50,7 @@ def test_the_command_writes_valid_midi_at_the_examples_tempo_and_loudness(high, 
         not done.stderr and "200 notes" in done.stdout and "Longest passage copied" in done.stdout
     )
     midi = pretty_midi.PrettyMIDI(str(tmp_path / "été 1.mid"))
-    notes = [note for instrument in midi.instruments for note in instrument.notes]
+    (notes,) = (instrument.notes for instrument in midi.instruments)
     assert len(notes) == 200 and {note.velocity for note in notes} == {100}
     assert midi.get_tempo_changes()[1].tolist() == pytest.approx([80])
     with wave.open(str(tmp_path / "été 1.wav")) as sound:

@@ -1,6 +1,7 @@
 """The `encore` command. Each subcommand imports its libraries only when it runs."""
 
 import argparse
+import io
 import logging
 import signal
 import sys
@@ -22,6 +23,8 @@ def main(argv: list[str] | None = None) -> None:
 
     arguments = parser.parse_args(argv)
     if argv is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # for names in any encoding
         logging.basicConfig(format="encore: %(message)s")
         if hasattr(signal, "SIGPIPE"):
             signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly under `| head`

@@ -76,7 +76,7 @@ def generate(
     for number, files in enumerate(outputs):
         with one_thread():
             new = composer.compose(notes, generator(seed, "generate", number), temperature, before)
-        new = replace(new, velocity=loudness[new.pitch])
+        new = replace(new, velocity=loudness[new.pitch], duration=_playable_durations(new))
         whole = concatenate([*(piece.notes for piece in start), new])
         pieces.append(Generated(files, whole, 60 / beat, composer.longest_copy(new), seed))
         _save(whole, len(whole) - len(new), beat, files)
@@ -107,6 +107,14 @@ def _loudness(examples: list[Piece]) -> np.ndarray:
     )
     near = np.exp(-np.abs(np.arange(128)[:, None] - np.arange(128)) / REGISTER)
     return np.rint(near @ total / (near @ count)).clip(1, 127).astype(np.int64)
+
+
+def _playable_durations(notes: Notes) -> np.ndarray:
+    """A key is let go before it is struck again, so that the piece fits on one track."""
+    order, durations = np.lexsort((notes.onset, notes.pitch)), notes.duration.copy()
+    room = np.where(np.diff(notes.pitch[order]) == 0, np.diff(notes.onset[order]), np.inf)
+    durations[order[:-1]] = np.minimum(durations[order[:-1]], room)
+    return durations
 
 
 def _save(notes: Notes, given: int, beat: float, files: list[Path]) -> None:

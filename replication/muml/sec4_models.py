@@ -134,7 +134,7 @@ class Transformer(TripleModel):
     def logits(
         self, weights: Weights, tokens: Tensor, keep: Tensor | None, dtype: torch.dtype
     ) -> Tensor:
-        table = self.input_table(weights, weights["input.weight"], weights["input.bias"], dtype)
+        table = self._table(weights, dtype)
         attend: list[Attend] = [causal_attention] * self.depth
         if dtype == torch.bfloat16:
             attend[0] = partial(causal_attention, exact=self._first_scorers(weights, tokens, keep))
@@ -147,11 +147,14 @@ class Transformer(TripleModel):
         Nothing normalises that block's input, and at the paper's rate on Lakh its scores reach tens
         of thousands. In bfloat16 they then tie, and the gradient of the false ties ruins training.
         """
-        matrix = weights["input.weight"]
-        table = self.input_table(weights, matrix, weights["input.bias"], matrix.dtype)
+        table = self._table(weights)
         x, code = self._embedded(weights, table, tokens, 0)
         x = dropout(x + code, None if keep is None else keep[0, 0], self.dropout)
         return self._heads(x, weights, "blocks.0", tokens.shape[-1], parts=2)
+
+    def _table(self, weights: Weights, dtype: torch.dtype | None = None) -> Tensor:
+        matrix = weights["input.weight"]
+        return self.input_table(weights, matrix, weights["input.bias"], dtype or matrix.dtype)
 
     def _embedded(
         self, weights: Weights, table: Tensor, tokens: Tensor, start: int
@@ -171,8 +174,7 @@ class Transformer(TripleModel):
 
     def decoder(self, weights: Weights, capacity: int) -> Decoder:
         """Gives the logits after a prime, then after each further token, up to `capacity`."""
-        matrix = weights["input.weight"]
-        table = self.input_table(weights, matrix, weights["input.bias"], matrix.dtype)
+        table = self._table(weights)
         caches = [KeyValueCache(capacity) for _ in range(self.depth)]
         attend = [cache.attend for cache in caches]
         return lambda tokens, keep: self._run(
