@@ -42,5 +42,5 @@ generator:
     steps: 300
     descent: {rate: 0.001, matrix_rate: 0.002, warm_up: 0.1, cool_down: 0.8, betas: [0.9, 0.98]}
   test_files: 40  # per source, scored with and without examples
-  test_pieces: 8  # per source, written at `test_notes` notes
+  test_pieces: 5  # per source, written at `test_notes` notes
   test_notes: 2000

@@ -19,10 +19,10 @@ from replication.errors import EncoreError
 from replication.fewshot import weights
 from replication.fewshot.composing import Composer
 from replication.fewshot.examples import example_windows
-from replication.fewshot.habits import LONGEST_COPY, LONGEST_LOOP
+from replication.fewshot.habits import LONGEST_COPY, LONGEST_LOOP, Habits, Limits
 from replication.fewshot.network import Network
 from replication.learning.headers import read_header
-from replication.music.copying import Loops
+from replication.music.copying import Copies, Loops
 from replication.music.encodings import faithful
 from replication.music.midi import read_midi, write_midi
 from replication.music.notes import Notes
@@ -60,11 +60,16 @@ def test_the_command_writes_valid_midi_at_the_examples_tempo_and_loudness(high, 
 
 
 @pytest.mark.parametrize("style", ["high", "low"])
-def test_the_music_takes_the_examples_key_and_rhythm(style, request, tmp_path):
+def test_the_music_takes_the_examples_key_rhythm_and_texture(style, request, tmp_path):
     (piece,) = generate(request.getfixturevalue(style), tmp_path / "a.mid", notes=300, seed=0)
     example = tune(style, 0)
-    assert np.isin(piece.notes.pitch % 12, example.pitch % 12).mean() > 0.85
-    assert np.isin(piece.notes.duration, example.duration).mean() > 0.85
+    assert set(piece.notes.pitch % 12) == set(example.pitch % 12)
+    assert set(piece.notes.duration) == set(example.duration)
+    # No limit forces these: small steps in the one style, and three-note chords in the other.
+    if style == "high":
+        assert np.isin(np.abs(np.diff(piece.notes.pitch)), [1, 2, 3, 4]).mean() > 0.6
+    else:
+        assert (np.unique(piece.notes.onset, return_counts=True)[1] == 3).mean() > 0.6
 
 
 def test_a_seed_repeats_and_samples_differ(high, tmp_path):
@@ -155,6 +160,16 @@ def test_the_limits_stop_a_network_that_would_loop_or_never_end_a_chord():
     )
     assert len(notes) == 300 and np.unique(notes.onset, return_counts=True)[1].max() <= 4
     assert max(map(Loops().follow, notes.pitch.tolist())) == LONGEST_LOOP
+
+
+def test_a_trill_that_never_repeats_is_stuck_where_the_examples_have_none():
+    song, trill = faithful.encode(tune("high", 0)), np.random.default_rng(0).choice([72, 74], 48)
+    for pitches, stuck in ((trill, True), (song[:48, 0], False)):
+        limits = Limits(Habits.of([song]), Copies([song[:, 0]]))
+        for pitch in pitches.tolist():
+            assert not limits.stuck
+            limits.follow([pitch, 6, 6])
+        assert limits.stuck == stuck
 
 
 def test_a_long_piece_neither_copies_nor_loops_though_its_example_does():

@@ -22,7 +22,7 @@ from replication.music.notes import Notes
 # The network was trained on rows of 512 notes: examples, the piece so far, and a new stretch.
 SHOWN, KEPT, STRETCH = 320, 96, 96
 # A token this much less likely than the likeliest is nearly always a wrong note.
-LEAST_ODDS = 0.02
+LEAST_ODDS = 0.01
 
 
 class Composer:
@@ -46,6 +46,7 @@ class Composer:
         while limits.notes < notes:
             if limits.stuck:
                 start = len(triples)  # forget the loop, and start afresh from the examples
+                limits.passage.clear()
             writer = self._writer(np.array(triples, np.int64).reshape(-1, 3), start, rng)
             for _ in range(STRETCH):
                 triples += writer.write(choose).tolist()

@@ -18,7 +18,7 @@ from replication.music.audio import preview_wav
 from replication.music.encodings.triples import NO_TRIPLES
 from replication.music.midi import check_midi_name, write_midi
 from replication.music.notes import Notes, concatenate
-from replication.music.pieces import Paths, Piece
+from replication.music.pieces import LEAST_NOTES, Paths, Piece
 
 MAX_NOTES, MAX_SAMPLES = 50_000, 1000
 PREVIEW_SECONDS = 600
@@ -62,8 +62,9 @@ def generate(
     for file in (file for files in outputs for file in files):
         check_writable(file, overwrite)
 
-    start = [Piece.read(opening, least_notes=1)] if opening else []
-    examples = read_examples(like) or start
+    examples = read_examples(like)
+    start = [Piece.read(opening, 1 if examples else LEAST_NOTES)] if opening else []
+    examples = examples or start
     if not examples:
         raise EncoreError("give at least one example, or an opening")
     # The lower median, since the mean of two tempi is that of neither example.

@@ -5,7 +5,7 @@ from replication.learning.headers import read_header
 from replication.workflow import plan
 from replication.workflow.job import Job
 
-SECONDS_PER_NOTE = 100e-6  # for the time estimate only
+SECONDS_PER_NOTE = 110e-6  # for the time estimate only
 
 
 class Plan(plan.Plan):

@@ -1,6 +1,7 @@
 """Section 4: Tables 1 to 3, and what fine-tuning gains by minutes of music."""
 
 import pandas as pd
+from matplotlib.ticker import LogLocator
 
 from replication.claims import figures, tables
 from replication.musicnet.sec3_training import load, split
@@ -149,5 +150,8 @@ def gains(
                 look = {"color": figures.COLOURS[model - 1], "marker": "osD^v"[model - 1], "ms": 4}
                 axes.plot(own["minutes"], own[column], lw=0.6, label=f"Model {model}", **look)
             axes.set(xscale="log", xlabel="Minutes of the composer's music", title=labels[column])
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.minorticks_off()
         panels[0].set_ylabel("Gain in average precision")
         figures.shared_legend(figure, axes)
