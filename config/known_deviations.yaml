@@ -11,7 +11,7 @@ Lakh overlap, Reggae baseline, TP: >-
   of the range, and inside it for many draws (audit 7).
 Lakh overlap, Reggae MAML, TP: >-
   Only partly explained. One sample and reference per song closes a fifth of the gap, and squared
-  distances about half (audit 7).
+  distances over a third (audit 7).
 Lakh overlap, Jazz MAML, PCTM: >-
   Not explained. Only scoring the prime too brings it into range (audit 7), and that fits the rest of
   the row worse. The row's other six features and its average are in range.
