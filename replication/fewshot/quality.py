@@ -80,7 +80,7 @@ def write(
         f"Scores are nats per token on up to {files} test files of each kind, given {EXAMPLES} "
         "other files of the same style or of another, with 95% intervals over files. Overlap is "
         f"that of Table 5, between the first or last quarter of up to {pieces} pieces of "
-        f"{notes:,} notes and their examples, or between the whole pieces and another style's. "
+        f"{notes:,} notes and their examples, or between the last quarter and another style's. "
         "The last three columns are the most notes in any of those pieces."
     )
     tables.write(frame, shown, table, readable, title="The generator", note=note, scales={})
@@ -131,7 +131,8 @@ def _written(
         composer, loops = Composer(*model, cases[n][1]), Loops()
         new, quarter = composer.compose(notes, rng), max(notes // 4, WINDOW)
         own, other = (_style([undoubled(faithful.decode(x)) for x in of]) for of in cases[n][1:])
-        parts = {"start": (new[:quarter], own), "end": (new[-quarter:], own), "other": (new, other)}
+        start, end = new[:quarter], new[-quarter:]
+        parts = {"start": (start, own), "end": (end, own), "other": (end, other)}
         rows.append(
             {
                 f"overlap_{name}": np.mean(list(style_overlap(_style([part]), style).values()))
