@@ -44,14 +44,10 @@ def commands(data: Path, scratch: Path) -> dict[str, list[object]]:
     }
 
 
-def timed(arguments: list[object], folder: Path) -> dict[str, float]:
+def timed(arguments: list[object], folder: Path) -> float:
     command, began = [sys.executable, "-m", "replication", *map(str, arguments)], time.monotonic()
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"error: encore {arguments[0]} failed")
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return {"seconds": round(time.monotonic() - began, 2), "peak_mib": round(megabytes)}
+    subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=True)
+    return round(time.monotonic() - began, 2)
 
 
 def main() -> None:
@@ -62,8 +58,8 @@ def main() -> None:
     about = {"hardware": hardware_name("cpu"), "cores": os.cpu_count()}
     with tempfile.TemporaryDirectory() as scratch:
         for name, arguments in commands(given.data.resolve(), Path(scratch)).items():
-            rows.append({"name": name} | timed(arguments, Path(scratch)) | about)
-            print("{name}: {seconds} s, {peak_mib} MiB".format(**rows[-1]), flush=True)
+            rows.append({"name": name, "seconds": timed(arguments, Path(scratch))} | about)
+            print("{name}: {seconds} s".format(**rows[-1]), flush=True)
     if given.json:
         write_text(given.json, json.dumps(rows, indent=1) + "\n")
 
