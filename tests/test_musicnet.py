@@ -95,6 +95,7 @@ def test_the_split_has_the_papers_sizes(musicnet):
     [
         ("train_data/2.wav", lambda x: x[:-999], "not a whole WAV file"),
         ("train_data/2.wav", lambda x: b"", "not a whole WAV file"),
+        ("train_labels/2.csv", lambda x: x.splitlines()[0], "lists no notes"),
         ("train_labels/2.csv", lambda x: x + b"5,9,200,1\n", "line 32 is not a start"),
         ("train_labels/2.csv", lambda x: x.replace(b",", b";"), "not a CSV file with start_time"),
     ],

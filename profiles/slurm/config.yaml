@@ -5,6 +5,8 @@ jobs: 50
 cores: 50
 latency-wait: 60
 rerun-incomplete: true
+# An upgrade must not throw away hours of training, so new code or packages rerun nothing.
+rerun-triggers: [mtime, params, input]
 scheduler: greedy
 # Training resumes, so a job that ran out of time or was pre-empted loses little.
 retries: 2

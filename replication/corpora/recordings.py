@@ -134,6 +134,8 @@ def read_csv(path: Path, columns: list[str]) -> pd.DataFrame:
 
 def _labels(path: Path) -> np.ndarray:
     notes = read_csv(path, LABEL_COLUMNS).apply(pd.to_numeric, errors="coerce")
+    if notes.empty:
+        raise FileError(path, "lists no notes")
     start, end, pitch = (notes[column] for column in LABEL_COLUMNS)
     if len(bad := notes.index[~((start <= end) & pitch.isin(range(PITCHES)))]):
         raise FileError(path, f"line {bad[0] + 2} is not a start, a later end and a MIDI pitch")
