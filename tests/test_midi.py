@@ -42,6 +42,8 @@ AS_PEOPLE_SAVE_THEM = {
     ),
     "note of no length": scale(mido.Message("note_on", note=30), mido.Message("note_off", note=30)),
     "note that never ends": scale(mido.Message("note_on", note=30)),
+    "stuck note of a later pitch": scale(mido.Message("note_on", note=64)),
+    "three stuck notes": scale(*(mido.Message("note_on", note=n) for n in (67, 67, 72))),
     "Shift-JIS name": scale(mido.UnknownMetaMessage(0x03, list("音階".encode("shift_jis")))),
     "padding after the last track": scale() + b"\0\0",
 }
@@ -92,6 +94,14 @@ def test_overlapping_notes_of_one_pitch_are_both_kept(tmp_path):
     midi.save(tmp_path / "a.mid")
     notes = read_midi(tmp_path / "a.mid")
     assert (notes.onset.tolist(), notes.duration.tolist()) == ([1, 2], [2, 2])
+
+
+def test_a_missing_note_off_does_not_shift_the_later_notes_of_its_pitch(tmp_path):
+    midi, kinds = mido.MidiFile(), ["note_on", *["note_on", "note_off"] * 3]
+    midi.add_track().extend(mido.Message(kind, note=60, time=480) for kind in kinds)
+    midi.save(tmp_path / "a.mid")
+    notes = read_midi(tmp_path / "a.mid")
+    assert (notes.onset.tolist(), notes.duration.tolist()) == ([2, 4, 6], [1, 1, 1])
 
 
 def test_tempo_changes_on_a_later_track_agree_with_mido(tmp_path):

@@ -31,7 +31,7 @@ def encode(output: str, *, encoding: str, data: str, sources: dict[str, str]) ->
         if name == "maestro":
             songs["task"] = songs["title"].str.partition(":")[0]
         for song in songs.to_dict("records"):
-            notes = read_midi(Path(data, source.folder, song["file"]))
+            notes = read_midi(Path(data, source.folder, song["file"]), mend=False)
             versions = [(f"{name}/{song['task']}", notes)]
             versions += _parts(notes) if name == "lakh" else []
             for number, (task, version) in enumerate(versions):

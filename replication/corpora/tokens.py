@@ -37,7 +37,10 @@ class Corpus:
     def encode(cls, name: str, encoding: str, songs: pd.DataFrame, folder: Path) -> "Corpus":
         """Encodes the `file` of each row under `folder`. Identical files are stored once."""
         files = songs.groupby("digest", sort=False)["file"].first()
-        encoded = ((key, *read_and_encode(folder / file, encoding)) for key, file in files.items())
+        encoded = (
+            (key, *read_and_encode(folder / file, encoding, mend=False))
+            for key, file in files.items()
+        )
         return cls.of(name, encoding, songs, encoded)
 
     @classmethod

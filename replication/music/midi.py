@@ -9,6 +9,7 @@ import symusic
 from replication.errors import FileError
 from replication.files import atomic
 from replication.music.notes import SECONDS_PER_BEAT, Notes
+from replication.music.stuck_notes import with_late_release, without_stuck_notes
 from replication.music.tempo import Tempi
 
 MAX_BYTES = 16 * 2**20
@@ -16,12 +17,16 @@ MAX_BEATS = 1_000_000
 TICKS_PER_BEAT = 480
 
 
-def read_midi(path: str | Path) -> Notes:
-    """The pitched notes of a file, track by track. Drums and notes of no length are left out."""
-    return read_timed(path)[0]
+def read_midi(path: str | Path, mend: bool = True) -> Notes:
+    """The pitched notes of a file, track by track. Drums and notes of no length are left out.
+
+    Without `mend`, notes after a missing note-off keep the ends that the published data sets' token
+    files were made with.
+    """
+    return read_timed(path, mend)[0]
 
 
-def read_timed(path: str | Path) -> tuple[Notes, Tempi]:
+def read_timed(path: str | Path, mend: bool = True) -> tuple[Notes, Tempi]:
     """The same notes, and the file's tempo changes."""
     try:
         with open(path, "rb") as file:
@@ -32,13 +37,20 @@ def read_timed(path: str | Path) -> tuple[Notes, Tempi]:
         raise FileError(path, cause)
     try:
         score: Any = symusic.Score.from_midi(data, sanitize_data=True)
+        end, count = score.end(), score.note_num()
+        released: Any = (
+            symusic.Score.from_midi(with_late_release(data), sanitize_data=True) if mend else score
+        )
     except (RuntimeError, ValueError) as error:
         detail = str(error).splitlines()[0]
         raise FileError(path, f"damaged or cut short ({detail})") from error
 
     beat, changes = score.ticks_per_quarter, score.tempos.numpy()
     tempi = Tempi.of(changes["time"] / beat, changes["mspq"] / 1e6)
-    tracks = [track.notes.numpy() for track in score.tracks if not track.is_drum]
+    stuck = released.note_num() > count
+    tracks = [x.notes.numpy() for x in (released if stuck else score).tracks if not x.is_drum]
+    if stuck:
+        tracks = [without_stuck_notes(track, end) for track in tracks]
     if not tracks:
         return Notes.of([], [], []), tempi
     pitch, time, duration, velocity = (

@@ -35,11 +35,11 @@ def encode_file(path: str | Path, encoding: str = "sixteenth") -> Triples:
     return read_and_encode(path, encoding)[1]
 
 
-def read_and_encode(path: str | Path, encoding: str) -> tuple[Notes, Triples]:
+def read_and_encode(path: str | Path, encoding: str, mend: bool = True) -> tuple[Notes, Triples]:
     # Imported here because decoding must work on a machine with no MIDI library.
     from replication.music.midi import read_midi
 
-    notes = read_midi(path)
+    notes = read_midi(path, mend and not encoding.startswith("muml"))
     try:
         return notes, ENCODINGS[encoding].encode(notes)
     except EncoreError as error:
