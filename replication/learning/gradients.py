@@ -102,7 +102,7 @@ def plain(model: Model, compute: Compute) -> Objective:
 
     def objective(weights: Weights, batch: Tensor, masks: Masks | None) -> Gradient:
         parts = batch[None].split(compute.at_once(len(batch), model.cpu_windows), dim=1)
-        return _mean([kernel(weights, x, draw_keep(model, masks, x)) for x in parts])
+        return _mean((kernel(weights, x, draw_keep(model, masks, x)) for x in parts), len(parts))
 
     return objective
 
@@ -124,16 +124,16 @@ def of_loss(
     def objective(weights: Weights, *tensors: Tensor) -> Gradient:
         size = compute.at_once(len(tensors[0]), cpu_rows)
         parts = zip(*(tensor.split(size) for tensor in tensors), strict=True)
-        return _mean([kernel(weights, *part) for part in parts])
+        return _mean((kernel(weights, *part) for part in parts), len(tensors[0]) // size)
 
     return objective
 
 
-def _mean(gradients: list[Gradient]) -> Gradient:
+def _mean(gradients: Iterable[Gradient], count: int) -> Gradient:
     loss, slopes = _total(gradients)
-    if len(gradients) > 1:
-        slopes = list(torch._foreach_div(slopes, len(gradients)))
-    return loss / len(gradients), slopes
+    if count > 1:
+        slopes = list(torch._foreach_div(slopes, count))
+    return loss / count, slopes
 
 
 def _as_leaves(weights: Weights) -> dict[str, Tensor]:

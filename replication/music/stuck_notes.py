@@ -10,11 +10,7 @@ import numpy as np
 
 END_OF_TRACK = b"\xff\x2f\x00"
 MOST_STUCK = 4  # on one pitch and channel
-# Every key on every channel let go, after two empty texts with the longest wait between them.
-_EVERY_KEY = b"".join(
-    bytes([0, 0x80 + channel, pitch, 0]) for channel in range(16) for pitch in range(128)
-)
-_LATE_RELEASE = b"\xff\x01\0\xff\xff\xff\x7f\xff\x01\0" + _EVERY_KEY * MOST_STUCK + b"\0"
+LONGEST_WAIT = b"\xff\x01\0\xff\xff\xff\x7f\xff\x01\0"  # between two empty texts
 Columns = dict[str, np.ndarray]
 
 
@@ -29,10 +25,20 @@ def _chunks(data: bytes) -> Iterator[bytes]:
         stop = start + 8 + int.from_bytes(data[start + 4 : start + 8])
         chunk = data[start:stop]
         if chunk.startswith(b"MTrk") and chunk.endswith(END_OF_TRACK) and stop <= len(data):
-            body = chunk[8 : -len(END_OF_TRACK)] + _LATE_RELEASE + END_OF_TRACK
+            body = chunk[8 : -len(END_OF_TRACK)] + _late_release(chunk) + END_OF_TRACK
             chunk = b"MTrk" + len(body).to_bytes(4) + body
         yield chunk
         start = stop
+
+
+def _late_release(track: bytes) -> bytes:
+    """Lets go of every key that the track could have pressed, going by the bytes in it."""
+    channels = [channel for channel in range(16) if 0x90 + channel in track]
+    pitches = [pitch for pitch in range(128) if pitch in track]
+    keys = b"".join(
+        bytes([0, 0x80 + channel, pitch, 0]) for channel in channels for pitch in pitches
+    )
+    return LONGEST_WAIT + keys * MOST_STUCK + b"\0"
 
 
 def without_stuck_notes(track: Columns, end: int) -> Columns:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from replication.corpora.recordings import PITCHES
 from replication.learning.gradients import Gradient
 from replication.learning.layers import Weights
 from replication.learning.product import product
 from replication.musicnet.convolution import BLOCK, convolve, filter_spectra
 
-PITCHES = 128
 HOP = 512  # samples between the windows that are scored
 TILES_AT_ONCE = {"cpu": 128, "cuda": 4096}  # of a convolution's outputs
 LEAST_FOR_BFLOAT16 = 32  # windows: for fewer, casting the weights costs more than it saves
