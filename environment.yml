@@ -10,6 +10,7 @@ dependencies:
       - jsonschema==4.26.0
       - markdown-it-py==4.4.0
       - matplotlib==3.11.2
+      - miditok==3.1.0
       - music21==10.5.3
       - numpy==2.4.6
       - pandas==3.1.2
@@ -23,4 +24,5 @@ dependencies:
       - soundfile==0.14.0
       - soxr==1.2.0
       - symusic==0.6.0
+      - tokenizers==0.23.3
       - torch==2.13.0

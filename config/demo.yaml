@@ -44,6 +44,39 @@ musicnet:
   run: [2]
   models: {model2: {base_steps: 1500, steps: 300}}
 
+apml:
+  sources: [collections]
+  seeds: [0, 1]
+  pieces: {least_tokens: 48}
+  tasks: {chunk: 48, most_chunks: 16, most_variance: 2, split: {train: 4, validation: 1, test: 2}, test_styles: [bach (collections), airdsAirs (collections)]}
+  judges: {width: 16, dimensions: 4, steps: 150, batch: 32}
+  backbone: {depth: 2, width: 48, heads: 2, feed_forward: 96, reach: 32, dropout: 0}
+  core: {hidden: 16, context: 8, mixtures: 2}
+  pretraining: {steps: 600, batch: 8, length: 128, descent: {rate: 0.008}}
+  training:
+    without_meta_learning: {steps: 60, batch: 16}
+    apml: &few {steps: 6, batch: 4}
+    maml_music: *few
+    without_core: *few
+    reptile: *few
+    popmag: {steps: 20, batch: 4}
+    groove2groove: {steps: 20, batch: 4}
+  methods:
+    music_transformer: {window: 64}
+    popmag: {size: 16}
+    groove2groove: {size: 16}
+    cyclegan: {rate: 0.0003, steps: 3}
+    fine_tuning: {rate: 0.001}
+    in_context: {prompt: 80}
+    prompt_tuning: {steps: 10}
+  rate_multiples: [0.3, 1]
+  writing: {samples: 8, length: 48}
+  strengths: [0, 1.5, 3]
+  cases:
+    figure3: {source: bach, target: airdsAirs (collections)}
+    figure6: {source: palestrina, target: airdsAirs (collections)}
+    figure7: {source: essenFolksong, target: bach (collections)}
+
 # Each pattern is one task, and its songs are the first scores that match.
 bundled:
   composers:

@@ -7,7 +7,7 @@ sources:
 device: auto  # auto, cpu or cuda
 weights: train  # or recorded: evaluate the checkpoints in weights/ instead of training
 strict: false  # true also fails on the claims in known_deviations.yaml
-node: [muml]  # whose jobs `snakemake node_jobs` lists: muml, leaderboard, generator
+node: [muml]  # whose jobs `snakemake node_jobs` lists: muml, apml, leaderboard, generator
 
 seeds: [0]  # of training; tables average over them
 steps: 15000

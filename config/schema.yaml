@@ -1,5 +1,5 @@
 $schema: https://json-schema.org/draft/2020-12/schema
-description: The settings of muml.yaml, fewshot.yaml and musicnet.yaml, after any overrides.
+description: The settings of muml.yaml, fewshot.yaml, musicnet.yaml and apml.yaml, after any overrides.
 additionalProperties: false
 properties:
   data: {type: string, minLength: 1}
@@ -14,8 +14,8 @@ properties:
   device: {enum: [auto, cpu, cuda]}
   weights: {enum: [train, recorded]}
   strict: {type: boolean}
-  node: {type: array, minItems: 1, items: {enum: [muml, leaderboard, generator]}}
-  seeds: {type: array, minItems: 1, uniqueItems: true, items: &seed {type: integer, minimum: 0}}
+  node: {type: array, minItems: 1, items: {enum: [muml, apml, leaderboard, generator]}}
+  seeds: &seeds {type: array, minItems: 1, uniqueItems: true, items: &seed {type: integer, minimum: 0}}
   steps: &count {type: integer, minimum: 1}
   steps_for:
     type: object
@@ -130,7 +130,10 @@ properties:
           matrix_rate: {type: number, minimum: 0}
           warm_up: &share {type: number, minimum: 0, maximum: 1}
           cool_down: *share
-          betas: {type: array, minItems: 2, maxItems: 2, items: {type: number, minimum: 0, exclusiveMaximum: 1}}
+          cosine: {type: boolean}
+          epsilon: *rate
+          decay: &weight {type: number, minimum: 0}
+          betas: {type: [array, "null"], minItems: 2, maxItems: 2, items: {type: number, minimum: 0, exclusiveMaximum: 1}}
       validation_episodes: *count
       test_episodes: *several
       style_windows: *several
@@ -190,3 +193,63 @@ properties:
           type: object
           additionalProperties: false
           properties: {base_steps: *count, steps: *count, fresh_rate: *rate, resumed_rate: *rate}
+  apml:
+    <<: &closed {type: object, additionalProperties: false}
+    properties:
+      sources: {type: array, minItems: 1, uniqueItems: true, items: {type: string}}
+      seeds: *seeds
+      tokens_at_once: *count
+      pieces: {<<: *closed, properties: {least_tokens: *count, most_tokens: *count}}
+      tasks:
+        <<: *closed
+        properties:
+          chunk: *count
+          most_chunks: {type: integer, minimum: 10}
+          most_variance: *rate
+          split: {<<: *closed, properties: {train: *count, validation: *count, test: *count}}
+          test_styles: {type: array, items: {type: string}}
+      judges:
+        <<: *closed
+        properties: {width: *count, dimensions: *several, steps: *count, batch: *several, descent: *descent}
+      backbone:
+        <<: *closed
+        properties: {depth: *count, width: *count, heads: *count, feed_forward: *count, reach: *count, dropout: *dropout}
+      core: {<<: *closed, properties: {hidden: *count, context: *several, mixtures: *count, kl_samples: *count}}
+      strength: *weight
+      pretraining:
+        <<: *closed
+        properties: {steps: *count, batch: *count, length: *count, transpose: {type: integer, minimum: 0}, descent: *descent}
+      training:
+        type: object
+        propertyNames: {enum: [without_meta_learning, apml, maml_music, without_core, reptile, popmag, groove2groove]}
+        additionalProperties: {<<: *closed, properties: {steps: *count, batch: *count, descent: *descent}}
+      methods:
+        <<: *closed
+        properties:
+          music_transformer: {<<: *closed, properties: {window: *count}}
+          popmag: {<<: *closed, properties: {size: *count}}
+          stylus: {<<: *closed, properties: {strength: *share}}
+          groove2groove: {<<: *closed, properties: {size: *count, kl_weight: *weight}}
+          cyclegan: {<<: *closed, properties: {rate: *rate, steps: *count, cycle_weight: *weight}}
+          maml_music: &descending {<<: *closed, properties: {rate: *rate, steps: *count}}
+          reptile: *descending
+          fine_tuning: *descending
+          in_context: {<<: *closed, properties: {prompt: *count}}
+          prompt_tuning: {<<: *closed, properties: {rate: *rate, steps: *count, prompt: *count}}
+          apml: *descending
+          without_core: *descending
+          without_meta_learning: {<<: *closed, properties: {rate: *rate, steps: *count, free_energy_weight: *weight}}
+          unadapted: *closed
+      rate_multiples: {type: array, minItems: 1, items: *rate}
+      writing:
+        <<: *closed
+        properties:
+          samples: *several
+          length: {type: integer, minimum: 40}
+          top_p: {type: number, exclusiveMinimum: 0, maximum: 1}
+      strengths: {type: array, uniqueItems: true, items: *weight}
+      noise: *share
+      cases:
+        type: object
+        propertyNames: {enum: [figure3, figure6, figure7]}
+        additionalProperties: {<<: *closed, properties: {source: {type: string}, target: {type: string}}}

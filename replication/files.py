@@ -84,6 +84,21 @@ def save_arrays(path: str | Path, **arrays: Any) -> None:
         np.savez_compressed(file, **arrays)
 
 
+def save_described(path: str | Path, version: int, header: dict[str, Any], **arrays: Any) -> None:
+    """Arrays, and a header in JSON that gives the version of their format."""
+    import numpy as np
+
+    text = json.dumps({"format": version} | header)
+    save_arrays(path, header=np.frombuffer(text.encode(), np.uint8), **arrays)
+
+
+def load_described(path: str | Path, version: int) -> tuple[Any, dict[str, "np.ndarray"]]:
+    header = json.loads(load_arrays(path, "header")["header"].tobytes())
+    if header["format"] != version:
+        raise FileError(path, f"format {header['format']} needs a newer Encore")
+    return header, load_arrays(path)
+
+
 def load_arrays(path: str | Path, *names: str) -> dict[str, "np.ndarray"]:
     """Those named, or all. Nothing is unpickled."""
     import numpy as np

@@ -33,15 +33,15 @@ def read_jobs(path: Path) -> list[Job]:
     return [Job.from_json(job) for job in json.loads(path.read_bytes())]
 
 
-def run(jobs: list[Job], seconds: float, out: Path, device: str, parallel: int) -> bool:
+def run(
+    jobs: list[Job], seconds: float, out: Path, device: str, parallel: int, checkpoints: bool = True
+) -> bool:
     """Works through the pending jobs, packs what is new, and says whether no job failed."""
     end = time.time() + seconds
     deadline, kill_at = end - min(SECONDS_TO_STOP, seconds / 4), end - SECONDS_TO_PACK
     machine = json.dumps({"device": device, "deadline": deadline})
     out.mkdir(parents=True, exist_ok=True)
-    for job in jobs:
-        if imported_path(job.output).exists():
-            job.run()
+    _take_imported(jobs)
     waiting = [job for job in jobs if not Path(job.output).exists()]
     to_come = {job.output for job in waiting}
     for file in {file for job in waiting for file in job.input_files} - to_come:
@@ -70,7 +70,8 @@ def run(jobs: list[Job], seconds: float, out: Path, device: str, parallel: int) 
                 else:
                     break
     finally:
-        parts = pack(list(started.values()), out)
+        wanted = [job for job in started.values() if checkpoints or not _trains(job.output)]
+        parts = pack(wanted, out)
     left = sum(not Path(job.output).exists() for job in jobs)
     print(
         f"{len(jobs) - left} of {len(jobs)} jobs are done. Files to bring back: {len(parts)}",
@@ -109,6 +110,7 @@ def bring_home(jobs: list[Job], parts: list[Path]) -> None:
             raise FileError(f"{stem}.*", "a part is missing, damaged or renamed")
         packs.append(zipfile.ZipFile(io.BytesIO(data)))
 
+    lacks_checkpoints = False
     results = [(pack, json.loads(pack.read("made_from.json"))) for pack in packs]
     # In the order of the jobs, so that a checkpoint arrives before what was measured on it.
     for job in jobs:
@@ -118,9 +120,12 @@ def bring_home(jobs: list[Job], parts: list[Path]) -> None:
                 inputs = made_from.pop(name, None)
                 if inputs is None or Path(job.output).exists() or finished.exists():
                     continue
-                if inputs != _input_digests(job):
+                here = zip(job.input_files, _input_digests(job), inputs, strict=True)
+                differing = [(file, ours) for file, ours, theirs in here if ours != theirs]
+                if any(ours or not _trains(file) for file, ours in differing):
                     print(f"Left out {name}: it was computed from other inputs than those here")
                     continue
+                lacks_checkpoints |= bool(differing)
                 with atomic(path) as scratch:
                     scratch.write_bytes(pack.read(name))
                     if path.exists() and read_header(path)["step"] > read_header(scratch)["step"]:
@@ -130,6 +135,19 @@ def bring_home(jobs: list[Job], parts: list[Path]) -> None:
                 print(f"Imported {name}")
     for name in (name for _, made_from in results for name in made_from):
         print(f"Left out {name}: no job here has its settings")
+    if lacks_checkpoints:
+        # Snakemake would train them again on its way to a result that only waits for its job.
+        _take_imported(jobs)
+
+
+def _take_imported(jobs: list[Job]) -> None:
+    for job in jobs:
+        if imported_path(job.output).exists():
+            job.run()
+
+
+def _trains(output: str) -> bool:
+    return output.endswith(".safetensors")
 
 
 def _input_digests(job: Job) -> list[str | None]:
@@ -146,6 +164,9 @@ def main() -> None:
     there.add_argument("--out", type=Path, required=True, help="the folder for the packed results")
     there.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
     there.add_argument("--parallel", type=int, default=4, help="jobs at once (default 4)")
+    there.add_argument(
+        "--no-checkpoints", action="store_true", help="pack only what was measured and written"
+    )
     home = commands.add_parser("import", help="unpack results for the workflow to carry on from")
     home.add_argument("parts", type=Path, nargs="+")
     given = parser.parse_args()
@@ -153,7 +174,9 @@ def main() -> None:
         jobs = read_jobs(given.jobs)
         if given.command == "import":
             bring_home(jobs, given.parts)
-        elif not run(jobs, given.minutes * 60, given.out, given.device, max(given.parallel, 1)):
+            return
+        how = given.device, max(given.parallel, 1), not given.no_checkpoints
+        if not run(jobs, given.minutes * 60, given.out, *how):
             raise EncoreError("a job failed, as shown above; the other results are packed")
     except (EncoreError, OSError) as error:
         sys.exit(f"error: {error}")

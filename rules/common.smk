@@ -12,7 +12,7 @@ ON_A_GPU |= {"gpu": 1} if SETTINGS["device"] == "cuda" else {}
 
 wildcard_constraints:
     results="results|demo/results",
-    kind="nll|precision",
+    kind="nll|precision|metrics",
     name="[^/]+",
 
 

@@ -50,9 +50,9 @@ class Claim:
         return "supported" if self.holds_at(self.measured) else "contradicted"
 
 
-def judge(paper: str, claims: list[Claim], known: str | Path) -> pd.DataFrame:
+def judge(paper: str, claims: list[Claim], known: str | Path = "") -> pd.DataFrame:
     """`known` is a YAML file that gives the cause of each known deviation, by claim."""
-    causes = read_yaml(known) or {}
+    causes = (known and read_yaml(known)) or {}
     if not isinstance(causes, dict) or not all(isinstance(c, str) and c for c in causes.values()):
         raise FileError(known, "each line must be `claim: cause`")
     if unknown := set(causes) - {claim.claim for claim in claims}:

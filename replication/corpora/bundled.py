@@ -21,26 +21,41 @@ def export(index: str, *, splits: dict[str, list[str]], songs_per_task: int) -> 
     for split, patterns in splits.items():
         for pattern in patterns:
             task = pattern.split("/")[0] if songs_per_task > 1 else pattern.rsplit(".", 1)[0]
-            for number, score in enumerate(islice(_scores(pattern), songs_per_task)):
+            for number, notes in enumerate(islice(_songs(pattern), songs_per_task)):
                 song = f"{task}-{number}".replace("/", "-")
                 path = folder / f"{song}.mid"
-                write_midi(_notes(score), path)
+                write_midi(notes, path)
                 rows.append((song, task, split, task, path.name, digest(path.read_bytes())))
     songs = pd.DataFrame(rows, columns=["song", "task", "split", "title", "file", "digest"])
     write_table(songs, index)
 
 
-def _scores(pattern: str) -> Iterator[Any]:
-    from music21 import common, converter
+def abc_tunes(pattern: str) -> Iterator[str]:
+    """One file can hold hundreds of tunes, and music21 would parse them all."""
+    for path in _files(pattern):
+        yield from ("X:" + tune for tune in ("\n" + path.read_text("utf-8")).split("\nX:")[1:])
 
-    for path in sorted(common.getCorpusFilePath().glob(pattern)):
-        if path.suffix == ".abc":
-            # One file can hold hundreds of tunes, and music21 would parse them all.
-            tunes = ("\n" + path.read_text("utf-8")).split("\nX:")[1:]
-            yield from (converter.parseData("X:" + tune, format="abc") for tune in tunes)
-        else:
-            # From source: music21 otherwise loads pickles from its cache.
-            yield converter.parseFile(path, forceSource=True, storePickle=False)
+
+def notes_of_abc(tune: str) -> Notes:
+    from music21 import converter
+
+    return _notes(converter.parseData(tune, format="abc"))
+
+
+def _files(pattern: str) -> list[Path]:
+    from music21 import common
+
+    return sorted(common.getCorpusFilePath().glob(pattern))
+
+
+def _songs(pattern: str) -> Iterator[Notes]:
+    from music21 import converter
+
+    if pattern.endswith(".abc"):
+        return map(notes_of_abc, abc_tunes(pattern))
+    # From source: music21 otherwise loads pickles from its cache.
+    scores = (converter.parseFile(x, forceSource=True, storePickle=False) for x in _files(pattern))
+    return map(_notes, scores)
 
 
 def _notes(score: Any) -> Notes:

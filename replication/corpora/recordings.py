@@ -1,6 +1,5 @@
 """Labelled audio in MusicNet's layout: memory-mapped where it lies, with its notes in one index."""
 
-import json
 import mmap
 import resource
 import warnings
@@ -13,7 +12,7 @@ import pandas as pd
 from scipy.io import wavfile
 
 from replication.errors import FileError
-from replication.files import digest, load_arrays, save_arrays
+from replication.files import digest, load_described, save_described
 
 FORMAT = 1
 RATE, PITCHES = 44_100, 128
@@ -100,17 +99,13 @@ class Recordings:
         return audio
 
     def save(self, path: str | Path) -> None:
-        header = {"format": FORMAT, "table": self.table.to_dict("list")}
-        text = np.frombuffer(json.dumps(header).encode(), np.uint8)
-        save_arrays(path, header=text, changes=self.changes, sounding=self.sounding)
+        header = {"table": self.table.to_dict("list")}
+        save_described(path, FORMAT, header, changes=self.changes, sounding=self.sounding)
 
     @classmethod
     def load(cls, path: str | Path, folder: Path) -> "Recordings":
-        text, changes, sounding = load_arrays(path, "header", "changes", "sounding").values()
-        header = json.loads(text.tobytes())
-        if header["format"] != FORMAT:
-            raise FileError(path, f"index format {header['format']} needs a newer Encore")
-        return cls(folder, pd.DataFrame(header["table"]), changes, sounding)
+        header, arrays = load_described(path, FORMAT)
+        return cls(folder, pd.DataFrame(header["table"]), arrays["changes"], arrays["sounding"])
 
 
 def timeline(notes: np.ndarray, samples: int) -> tuple[np.ndarray, np.ndarray]:

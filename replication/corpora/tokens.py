@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from replication.errors import FileError
-from replication.files import digest, load_arrays, save_arrays
+from replication.files import digest, load_described, save_described
 from replication.music.encodings import read_and_encode
 from replication.music.encodings.triples import NO_TRIPLES, Triples
 from replication.music.notes import Notes
@@ -91,14 +90,11 @@ class Corpus:
         return self.songs["start"].to_numpy(), self.songs["notes"].to_numpy()
 
     def save(self, path: str | Path) -> None:
-        header = {"format": FORMAT, "name": self.name, "encoding": self.encoding}
-        text = json.dumps({**header, "songs": self.songs.to_dict("list")})
-        save_arrays(path, header=np.frombuffer(text.encode(), np.uint8), triples=self.triples)
+        header = {"name": self.name, "encoding": self.encoding, "songs": self.songs.to_dict("list")}
+        save_described(path, FORMAT, header, triples=self.triples)
 
     @classmethod
     def load(cls, path: str | Path) -> "Corpus":
-        text, triples = load_arrays(path, "header", "triples").values()
-        header = json.loads(text.tobytes())
-        if header["format"] != FORMAT:
-            raise FileError(path, f"token format {header['format']} needs a newer Encore")
-        return cls(header["name"], header["encoding"], pd.DataFrame(header["songs"]), triples)
+        header, arrays = load_described(path, FORMAT)
+        songs = pd.DataFrame(header["songs"])
+        return cls(header["name"], header["encoding"], songs, arrays["triples"])

@@ -60,12 +60,12 @@ class Compute:
             return tensor
         return tensor.pin_memory().to(self.device, non_blocking=True)
 
-    def at_once(self, tasks: int, on_cpu: int) -> int:
-        """How many tasks go into one call: all on a GPU, and on a CPU what suits its caches.
+    def at_once(self, tasks: int, on_cpu: int, on_gpu: int | None = None) -> int:
+        """How many tasks go into one call: on a CPU what suits its caches, on a GPU by default all.
 
         The answer divides `tasks`, so that every call has the same shape.
         """
-        most = max(on_cpu, 1) if self.device == "cpu" else tasks
+        most = max(on_cpu if self.device == "cpu" else tasks if on_gpu is None else on_gpu, 1)
         return max(size for size in range(1, min(most, tasks) + 1) if tasks % size == 0)
 
     def describe(self) -> dict[str, object]:

@@ -33,6 +33,39 @@ def draw_keep(model: Model, masks: Masks | None, windows: Tensor, *lead: int) ->
 
 
 @torch.enable_grad()
+def gradient_of(loss: Callable[..., Tensor], weights: Weights, *tensors: Tensor) -> Gradient:
+    """Of `loss(weights, *tensors)`. Weights that it does not use get zeros."""
+    leaves = _as_leaves(weights)
+    value = loss(leaves, *tensors)
+    slopes = torch.autograd.grad(value, list(leaves.values()), materialize_grads=True)
+    return value.detach(), [slope.contiguous() for slope in slopes]
+
+
+@torch.enable_grad()
+def descend(
+    loss: Callable[[Weights, int], Tensor],
+    weights: Weights,
+    rate: float | Tensor,
+    steps: int,
+    second_order: bool = False,
+) -> Weights:
+    """The weights after SGD on `loss(weights, step)`, which gives one value per task."""
+    for step in range(steps):
+        if not second_order:
+            weights = _as_leaves(weights)
+        slopes = torch.autograd.grad(
+            loss(weights, step).sum(),
+            list(weights.values()),
+            create_graph=second_order,
+            materialize_grads=True,
+        )
+        weights = {
+            name: weight - rate * slope
+            for (name, weight), slope in zip(weights.items(), slopes, strict=True)
+        }
+    return weights if second_order else {name: weight.detach() for name, weight in weights.items()}
+
+
 def adapt(
     model: Model,
     weights: Weights,
@@ -44,17 +77,12 @@ def adapt(
     second_order: bool = False,
 ) -> Weights:
     """Each task's weights after SGD on its support windows. The update is never in `dtype`."""
-    for step in range(steps):
-        if not second_order:
-            weights = _as_leaves(weights)
+
+    def loss(weights: Weights, step: int) -> Tensor:
         keep = None if keeps is None else keeps[step]
-        loss = window_nll(model, weights, support, keep, dtype).mean(-1).sum()
-        slopes = torch.autograd.grad(loss, list(weights.values()), create_graph=second_order)
-        weights = {
-            name: weight - rate * slope
-            for (name, weight), slope in zip(weights.items(), slopes, strict=True)
-        }
-    return weights if second_order else {name: weight.detach() for name, weight in weights.items()}
+        return window_nll(model, weights, support, keep, dtype).mean(-1)
+
+    return descend(loss, weights, rate, steps, second_order)
 
 
 @torch.enable_grad()
@@ -111,18 +139,17 @@ def of_loss(
     loss: Callable[..., Tensor], compute: Compute, cpu_rows: int
 ) -> Callable[..., Gradient]:
     """The gradient of any `loss(weights, *tensors)` that is a mean over the tensors' rows."""
+    return in_parts(partial(gradient_of, loss), compute, cpu_rows)
 
-    @torch.enable_grad()
-    def of_rows(weights: Weights, *tensors: Tensor) -> Gradient:
-        leaves = _as_leaves(weights)
-        value = loss(leaves, *tensors)
-        slopes = torch.autograd.grad(value, list(leaves.values()))
-        return value.detach(), [slope.contiguous() for slope in slopes]
 
-    kernel = Kernel(of_rows, compute)
+def in_parts(
+    gradient: Callable[..., Gradient], compute: Compute, cpu_rows: int, gpu_rows: int | None = None
+) -> Callable[..., Gradient]:
+    """Any `gradient(weights, *tensors)` that is a mean over rows, on as many at once as suits."""
+    kernel = Kernel(gradient, compute)
 
     def objective(weights: Weights, *tensors: Tensor) -> Gradient:
-        size = compute.at_once(len(tensors[0]), cpu_rows)
+        size = compute.at_once(len(tensors[0]), cpu_rows, gpu_rows)
         parts = zip(*(tensor.split(size) for tensor in tensors), strict=True)
         return _mean((kernel(weights, *part) for part in parts), len(tensors[0]) // size)
 

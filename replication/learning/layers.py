@@ -50,3 +50,13 @@ def sinusoids(positions: Tensor, width: int) -> Tensor:
     exponents = torch.arange(0, width, 2, device=positions.device, dtype=positions.dtype) / width
     angles = positions[:, None] * 10000.0**-exponents
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
+
+
+def linear_weights(sizes: Mapping[str, tuple[int, int]], seed: int) -> dict[str, Tensor]:
+    """A weight and a bias, drawn as `nn.Linear` draws them, for each (inputs, outputs)."""
+    rng = torch.Generator().manual_seed(seed)
+    return {
+        f"{name}.{part}": (2 * torch.rand(shape, generator=rng) - 1) * inputs**-0.5
+        for name, (inputs, outputs) in sizes.items()
+        for part, shape in (("weight", (outputs, inputs)), ("bias", (outputs,)))
+    }

@@ -12,14 +12,22 @@ def generator(seed: int, purpose: str, step: int = 0) -> np.random.Generator:
     return np.random.Generator(np.random.SFC64([seed, zlib.crc32(purpose.encode()), step]))
 
 
+def normal(source: np.random.Generator, shape: tuple[int, ...], device: str) -> Tensor:
+    if device == "cpu":
+        return torch.from_numpy(source.standard_normal(shape, np.float32))
+    return torch.randn(shape, generator=_seeded(source, device), device=device)
+
+
+def _seeded(source: np.random.Generator, device: str) -> torch.Generator:
+    return torch.Generator(device).manual_seed(int(source.integers(2**63)))
+
+
 class Masks:
     """A stream of dropout masks: 1 keeps an activation and 0 drops it."""
 
     def __init__(self, source: np.random.Generator, rate: float, device: str) -> None:
         self.source, self.rate = source, rate
-        self.on_gpu = None
-        if device != "cpu":
-            self.on_gpu = torch.Generator(device).manual_seed(int(source.integers(2**63)))
+        self.on_gpu = None if device == "cpu" else _seeded(source, device)
 
     def draw(self, *shape: int) -> Tensor:
         if self.on_gpu is not None:

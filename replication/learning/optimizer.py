@@ -1,5 +1,7 @@
 """How gradients become steps: Adam or SGD, optionally Muon for hidden matrices, and a schedule."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -17,11 +19,15 @@ class Descent:
     warm_up: float = 0.0  # the share of the steps over which the rates rise from 0
     cool_down: float = 0.0  # and the share over which they fall to 0
     betas: tuple[float, float] | None = (0.9, 0.999)  # None gives plain SGD
+    epsilon: float = 1e-8
+    decay: float = 0.0  # of the weights, as in AdamW
+    cosine: bool = False  # whether the rates cool down along half a cosine, not a line
 
     def share(self, step: int, steps: int) -> float:
         """The share of the full rates at a step, counted from 0."""
         rising = (step + 1) / max(self.warm_up * steps, 1)
-        return min(1.0, rising, (steps - step) / max(self.cool_down * steps, 1))
+        falling = min(1.0, (steps - step) / max(self.cool_down * steps, 1))
+        return min(rising, math.sin(falling * math.pi / 2) ** 2 if self.cosine else falling)
 
 
 class Optimizer:
@@ -32,7 +38,9 @@ class Optimizer:
         hidden = [name for name in weights if descent.matrix_rate and name.endswith(".hidden")]
         others = [weight for name, weight in weights.items() if name not in hidden]
         self.parts: list[torch.optim.Optimizer] = [
-            torch.optim.Adam(others, descent.rate, descent.betas, fused=True)
+            torch.optim.AdamW(
+                others, descent.rate, descent.betas, descent.epsilon, descent.decay, fused=True
+            )
             if descent.betas
             else torch.optim.SGD(others, descent.rate)
         ]
@@ -57,3 +65,24 @@ class Optimizer:
             for name, weight in self.weights.items()
             for part, tensor in self.owners[name].state[weight].items()
         }
+
+
+@torch.enable_grad()
+def fitted(
+    loss: Callable[..., Tensor], steps: int, *groups: tuple[Weights, float]
+) -> list[Weights]:
+    """Copies of each group of weights after Adam at its rate, on `loss(step, *groups)`.
+
+    That has one value per task. Adam treats each number apart, so tasks do not affect each other.
+    """
+    copies = [
+        {k: w.clone(memory_format=torch.contiguous_format).requires_grad_() for k, w in own.items()}
+        for own, _ in groups
+    ]
+    parts = [{"params": own.values(), "lr": x[1]} for own, x in zip(copies, groups, strict=True)]
+    adam = torch.optim.Adam(parts, fused=True)
+    for step in range(steps):
+        loss(step, *copies).sum().backward()
+        adam.step()
+        adam.zero_grad()
+    return [{name: weight.detach() for name, weight in own.items()} for own in copies]

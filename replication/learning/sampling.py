@@ -1,5 +1,6 @@
 """Continuing many windows at once, each task with its own weights."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import torch
@@ -28,19 +29,34 @@ def continue_windows(
     With `masks`, dropout is on. A cache keeps each token's first masks; `cached=False` runs the
     whole prefix again with new ones for every token.
     """
-    tasks, windows, primed = primes.shape
-    tokens = torch.cat([primes.long(), torch.zeros_like(uniforms, dtype=torch.long)], dim=-1)
-    decode = model.decoder(weights, tokens.shape[-1]) if cached else None
-    start = 0
-    for stop, uniform in enumerate(uniforms.unbind(-1), primed):
-        unseen = tokens[..., start:stop]
-        keep = masks.draw(*model.mask_shape(tasks, windows, stop - start)) if masks else None
+    decode = model.decoder(weights, primes.shape[-1] + uniforms.shape[-1]) if cached else None
+
+    def next_logits(tokens: Tensor, new: int) -> Tensor:
+        unseen = tokens[..., -new:] if decode else tokens
+        keep = masks.draw(*model.mask_shape(*unseen.shape)) if masks else None
         if decode:
-            logits, start = decode(unseen, keep), stop
-        else:
-            logits = model.logits(weights, unseen, keep, torch.float32)[:, :, -1]
-        tokens[..., stop] = draw(logits, uniform)
+            return decode(unseen, keep)
+        return model.logits(weights, unseen, keep, torch.float32)[:, :, -1]
+
+    return continued(next_logits, primes, uniforms)
+
+
+def continued(
+    next_logits: Callable[[Tensor, int], Tensor], primes: Tensor, uniforms: Tensor
+) -> Tensor:
+    """`next_logits` is given the tokens so far, and how many of them it has not yet seen."""
+    primed = new = primes.shape[-1]
+    tokens = torch.cat([primes.long(), torch.zeros_like(uniforms, dtype=torch.long)], dim=-1)
+    for stop, uniform in enumerate(uniforms.unbind(-1), primed):
+        tokens[..., stop], new = draw(next_logits(tokens[..., :stop], new), uniform), 1
     return tokens[..., primed:]
+
+
+def nucleus(logits: Tensor, share: float) -> Tensor:
+    """Keeps the fewest likeliest tokens that hold that share (Holtzman et al. 2020)."""
+    ranked, order = logits.softmax(-1).sort(dim=-1, descending=True, stable=True)
+    beyond = ranked.cumsum(-1) - ranked >= share
+    return logits.masked_fill(beyond.scatter(-1, order, beyond), -torch.inf)
 
 
 def draw(logits: Tensor, uniforms: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from replication.learning.compute import Compute
 from replication.learning.gradients import Gradient
 from replication.learning.layers import Weights
 from replication.learning.optimizer import Descent, Optimizer
-from replication.progress import OutOfTime, Progress
+from replication.progress import OutOfTime, Progress, label_of
 from replication.version import commit
 from replication.workflow.job import resume_path
 
@@ -80,6 +80,29 @@ def train(
     finished.save(output)
     unfinished.unlink(missing_ok=True)
     return finished
+
+
+def as_configured(
+    start: Checkpoint,
+    gradient: Callable[[Weights, int], Gradient],
+    validate: Callable[[Weights], float],
+    compute: Compute,
+    output: str | Path,
+    deadline: float | None,
+) -> Checkpoint:
+    """`train`, for a config that gives `steps`, `descent` and `validate_every`."""
+    return train(
+        start,
+        gradient,
+        validate,
+        steps=start.config["steps"],
+        descent=Descent(**start.config["descent"]),
+        validate_every=start.config["validate_every"],
+        compute=compute,
+        output=output,
+        label=label_of(output),
+        deadline=deadline,
+    )
 
 
 def _resume(path: Path, config: dict, device: str) -> Checkpoint:

@@ -10,7 +10,7 @@ from replication.workflow.job import Job
 from replication.workflow.settings import Settings
 
 CHANGE_NO_NUMBER = {"data", "sources", "strict", "device", "node"}
-CHANGE_NO_NUMBER |= {"collection", "leaderboard", "generator", "musicnet"}
+CHANGE_NO_NUMBER |= {"collection", "leaderboard", "generator", "musicnet", "apml"}
 
 
 class Targets:

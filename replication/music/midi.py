@@ -65,6 +65,12 @@ def read_timed(path: str | Path, mend: bool = True) -> tuple[Notes, Tempi]:
     return notes if duration.all() else notes[duration > 0], tempi
 
 
+def read_programs(path: str | Path) -> frozenset[int]:
+    """The General MIDI programs of the pitched tracks of a file that `read_midi` accepts."""
+    score: Any = symusic.Score.from_midi(Path(path).read_bytes(), sanitize_data=True)
+    return frozenset(x.program for x in score.tracks if x.note_num() and not x.is_drum)
+
+
 def _refusal(data: bytes) -> str | None:
     """Why a file cannot be read, as far as its size and its header tell."""
     if not data:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
@@ -17,7 +18,12 @@ BLUE, ORANGE, GREY = "#0173b2", "#de8f05", "0.55"
 def piano_roll(notes: Notes, given: int, path: str | Path) -> None:
     """The first `given` notes, an opening, are grey."""
     figure = Figure(figsize=(float(np.clip(len(notes) / 40, 9, 40)), 4), layout="constrained")
-    axes, low, high = figure.subplots(), notes.pitch - 0.45, notes.pitch + 0.45
+    draw_notes(figure.subplots(), notes, given)
+    _save(figure, path)
+
+
+def draw_notes(axes: Axes, notes: Notes, given: int) -> None:
+    low, high = notes.pitch - 0.45, notes.pitch + 0.45
     corners = [(notes.onset, low), (notes.release, low), (notes.release, high), (notes.onset, high)]
     colours = np.where(np.arange(len(notes)) < given, GREY, BLUE)
     boxes = list(np.transpose(corners, (2, 0, 1)))
@@ -26,7 +32,6 @@ def piano_roll(notes: Notes, given: int, path: str | Path) -> None:
     axes.set(xlabel="Beat", xlim=(0, notes.release.max()), ylim=(low.min() - 6, high.max() + 6))
     axes.grid(axis="y", color="0.9")
     axes.set_axisbelow(True)
-    _save(figure, path)
 
 
 def distance_curves(comparison: Comparison, names: list[str], path: str | Path) -> None:

@@ -45,14 +45,7 @@ class Plan(plan.Plan):
         resamples = {"resamples": self.settings["audit"]["resamples"]}
         items["verdicts"] = self._item("verdicts", "verdicts:write", inputs, resamples)
 
-        made = list(items.values())
-        check = Job(
-            "claims.verdicts:check",
-            {"verdicts": items["verdicts"].output, "report": items["gains"].outputs["readable"]}
-            | {"after": [job.output for job in made]},
-            {"output": f"{self.results}/musicnet_checked.txt"},
-            {"strict": self.settings["strict"]},
-        )
+        made, check = list(items.values()), self.check("musicnet", items, "gains")
         items = {f"musicnet_{name}": job for name, job in items.items()} | {"musicnet": check}
         if not demo:
             items["record_musicnet"] = self.record("musicnet", made)
@@ -63,10 +56,7 @@ class Plan(plan.Plan):
     def _item(
         self, name: str, function: str, inputs: dict[str, Any], settings: dict[str, Any]
     ) -> Job:
-        path = f"demo/{{}}/musicnet/demo_{name}" if self.demo else f"{{}}/musicnet/{name}"
-        table, figure = path.format("tables"), path.format("figures")
-        outputs = {"table": f"{table}.csv", "readable": f"{table}.md"}
-        outputs |= {"png": f"{figure}.png", "pdf": f"{figure}.pdf"} if name == "gains" else {}
+        outputs = self.shown("musicnet", name, self.demo, figure=name == "gains")
         return Job(f"musicnet.{function}", inputs, outputs, settings)
 
     def _recordings(self) -> tuple[str, str | None]:

@@ -67,8 +67,31 @@ class Plan:
         inputs: dict[str, Any],
         settings: dict[str, Any],
         cpu_seconds: float,
+        on_a_node: bool = True,
     ) -> str:
         key = settings_digest([[Path(file).name for file in leaves(inputs)], settings])[:8]
         output = f"{self.results}/{name}-{key}{ending}"
-        self.for_a_node[output] = Job(function, inputs, {"output": output}, settings, cpu_seconds)
-        return self.add(self.for_a_node[output])
+        job = Job(function, inputs, {"output": output}, settings, cpu_seconds)
+        if on_a_node:
+            self.for_a_node[output] = job
+        return self.add(job)
+
+    def shown(self, paper: str, name: str, demo: bool, figure: bool = False) -> dict[str, str]:
+        """Where a table of one of the related papers goes, and its figure if it has one."""
+        path = f"demo/{{}}/{paper}/demo_{name}" if demo else f"{{}}/{paper}/{name}"
+        outputs = {
+            "table": f"{path}.csv".format("tables"),
+            "readable": f"{path}.md".format("tables"),
+        }
+        kinds = ["png", "pdf"] if figure else []
+        return outputs | {kind: f"{path}.{kind}".format("figures") for kind in kinds}
+
+    def check(self, paper: str, items: dict[str, Job], first: str) -> Job:
+        """Sums up the verdicts once all `items` are made, and points the reader to `first`."""
+        return Job(
+            "claims.verdicts:check",
+            {"verdicts": items["verdicts"].output, "report": items[first].outputs["readable"]}
+            | {"after": [job.output for job in items.values()]},
+            {"output": f"{self.results}/{paper}_checked.txt"},
+            {"strict": self.settings["strict"]},
+        )

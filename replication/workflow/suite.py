@@ -1,7 +1,9 @@
 """Every job of the suite, for the Snakefile."""
 
+from functools import cache
 from pathlib import Path
 
+from replication.apml.plan import Plan as APMLPlan
 from replication.fewshot.plan import Plan as GeneratorPlan
 from replication.leaderboard.plan import Plan as LeaderboardPlan
 from replication.muml.targets import Targets
@@ -10,7 +12,7 @@ from replication.workflow import settings
 from replication.workflow.job import Job
 from replication.workflow.plan import Plan
 
-FILES = ["muml.yaml", "fewshot.yaml", "musicnet.yaml"]
+FILES = ["muml.yaml", "fewshot.yaml", "musicnet.yaml", "apml.yaml"]
 
 
 class Suite:
@@ -27,25 +29,36 @@ class Suite:
         generator = GeneratorPlan(self.settings, root, "results")
         musicnet = MusicNetPlan(self.settings, root, "results")
         small_musicnet = MusicNetPlan(small, root, "demo/results")
+        apml = APMLPlan(self.settings, root, "results")
+        small_apml = APMLPlan(small, root, "demo/results")
 
         self.items = paper.items | leaderboard.items() | generator.items() | musicnet.items()
-        demos = demo.items | small_musicnet.items(demo=True)
+        self.items |= apml.items()
+        demos = demo.items | small_musicnet.items(demo=True) | small_apml.items(demo=True)
         self.items |= {f"demo_{name}": job for name, job in demos.items()}
         plans = {"muml": paper.plan, "leaderboard": leaderboard, "generator": generator}
+        plans["apml"] = apml
         self.items["node_jobs"] = _node_jobs([plans[name] for name in self.settings["node"]])
-        self.items["demo_node_jobs"] = _node_jobs([demo.plan])
+        self.items["demo_node_jobs"] = _node_jobs(
+            [small_apml if self.settings["node"] == ["apml"] else demo.plan]
+        )
         self.jobs = {job.output: job for job in self.items.values()}
-        for plan in (*plans.values(), musicnet, demo.plan, small_musicnet):
+        for plan in (*plans.values(), musicnet, demo.plan, small_musicnet, small_apml):
             self.jobs |= plan.jobs
 
 
 def _node_jobs(plans: list[Plan]) -> Job:
-    costly = [job for plan in plans for job in plan.for_a_node.values()]
-    # Training first, and longest first, so that the last job does not run alone.
-    costly.sort(key=lambda job: ("checkpoint" in job.inputs, -job.cpu_seconds))
+    costly = {output: job for plan in plans for output, job in plan.for_a_node.items()}
+
+    @cache
+    def depth(output: str) -> int:
+        return max((1 + depth(x) for x in costly[output].input_files if x in costly), default=0)
+
+    # Each after those it needs, and longest first, so that the last job does not run alone.
+    jobs = sorted(costly.values(), key=lambda job: (depth(job.output), -job.cpu_seconds))
     return Job(
         "node:write_jobs",
-        {"tokens": sorted({job.inputs["tokens"] for job in costly})},
+        {"tokens": sorted({job.inputs["tokens"] for job in jobs})},
         {"output": f"{plans[0].results}/jobs.json"},
-        {"jobs": [job.to_json() for job in costly]},
+        {"jobs": [job.to_json() for job in jobs]},
     )

@@ -1,0 +1,35 @@
+"""The methods, conditions and metrics, as the tables name them. Planning a run needs no PyTorch."""
+
+BASELINES = {
+    "music_transformer": "Music Transformer",
+    "popmag": "PopMAG",
+    "stylus": "Stylus",
+    "groove2groove": "Groove2Groove",
+    "cyclegan": "CycleGAN-Music",
+    "maml_music": "MAML-Music",
+    "reptile": "Reptile",
+    "fine_tuning": "Fine-tuning",
+    "in_context": "In-context learning",
+    "prompt_tuning": "Prompt tuning",
+}
+COMPARED = BASELINES | {"apml": "APML"}
+ABLATIONS = {
+    "without_core": "APML without its core",
+    "without_meta_learning": "APML without meta-learning",
+}
+REFERENCES = {"unadapted": "Unadapted backbone", "real": "Real music"}
+TITLES = COMPARED | ABLATIONS | REFERENCES
+IN_TABLE3 = ["fine_tuning", "reptile", "in_context", "apml"]
+WITH_A_CORE = ["apml", "maml_music", *ABLATIONS]
+
+SHOTS, MAIN, NOISY = (1, 5, 10), "5-shot", "noisy support"
+SOUNDS = ["monotony", "music", "noise"]  # of Figure 1
+
+METRICS = ["NLL", "ACC", "FMD", "SCC", "PC", "RE", "TC", "CPS", "Self-BLEU", "FEDR", "CAV"]
+# Where the paper's definition does not measure what its text describes, this does.
+CORRECTED = {"SCC": "SCC of target", "CPS": "Chord probability", "CAV": "CAV by quarters"}
+LOWER_IS_BETTER = {"NLL", "FMD", "Self-BLEU", "CPS"}
+
+
+def at_strength(strength: float) -> str:
+    return f"strength {strength:g}"

@@ -1,0 +1,101 @@
+"""Section 5.7 and appendix G: what Figures 3 to 7 show, from the models of one seed."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from replication.apml import sec5_methods
+from replication.apml.sec5_listening import free_energy
+from replication.apml.sec5_methods import APML
+from replication.apml.sec5_methods.method import SHOTS, Stage
+from replication.apml.sec5_trials import Trial, written
+from replication.errors import EncoreError
+from replication.learning.checkpoints import Checkpoint
+from replication.learning.layers import Weights, per_task
+from replication.music import remi
+
+SEGMENTS, STYLES = 200, 4  # in Figure 4
+
+
+def run(
+    tokens: str,
+    tasks: str,
+    backbone: str,
+    checkpoint: str,
+    trials: dict[str, str],
+    output: str,
+    *,
+    config: dict[str, Any],
+    device: str = "auto",
+) -> None:
+    stage = Stage.load(tokens, tasks, backbone, config, device)
+    prior, arrays = Checkpoint.load(checkpoint, stage.compute.device).weights, {}
+    listener = APML(stage, **config["methods"]["apml"])
+    methods = {
+        name: sec5_methods.build(
+            name, stage, own | {"rate": Trial.load(trials[name]).about["rate"]}
+        )
+        for name, own in config["methods"].items()
+    }
+    about: dict[str, Any] = {}
+    for case, wanted in config["cases"].items():
+        about[case], source = _source(stage, case, **wanted)
+        support = stage.tokens(
+            stage.benchmark.trial([wanted["target"]], config["seed"])[0][:, :SHOTS]
+        )
+        prime = stage.compute.tensor(source[None, None]).long()
+        players = {name: method.adapt(prior, support) for name, method in methods.items()}
+        pieces = {name: written(player, stage, prime, [case]) for name, player in players.items()}
+        energy = free_energy(listener, listener.adapted(prior, support), pieces["apml"]).sum(0)
+        arrays |= {f"{case}/{name}": piece[0, 0].cpu().numpy() for name, piece in pieces.items()}
+        arrays[f"{case}/target"] = support[0, 0, : config["writing"]["length"]].cpu().numpy()
+        arrays |= {f"{case}/source": source, f"{case}/energy": energy[0, 0]}
+        if "step/guided" not in arrays:
+            # Figure 5: the choice of the middle one of the pitches that APML wrote.
+            pitches = np.flatnonzero(remi.is_kind(arrays[f"{case}/apml"][len(source) :], "Pitch"))
+            before = pieces["apml"][..., : len(source) + pitches[len(pitches) // 2 :][:1].sum()]
+            both = {"guided": players["apml"], "plain": replace(players["apml"], strength=0)}
+            arrays |= {
+                f"step/{k}": x.logits(before)[0, 0, -1].cpu().numpy() for k, x in both.items()
+            }
+    about["segments"], states = _final_states(listener, prior)
+    Trial(about, arrays | states).save(output)
+
+
+def _source(stage: Stage, case: str, source: str, target: str) -> tuple[dict[str, str], np.ndarray]:
+    """What the case is, and the source's opening, up to and with a bar line if one is near."""
+    benchmark = stage.benchmark
+    titles = benchmark.pieces.table["style"] + ": " + benchmark.pieces.table["title"]
+    matching = titles[titles.str.contains(source, regex=False)]
+    if matching.empty or target not in benchmark.tasks.index:
+        cause = f"no piece is called {source!r}" if matching.empty else f"{target!r} is no task"
+        raise EncoreError(f"apml.cases.{case}: {cause} in apml.sources")
+    piece = benchmark.pieces[matching.index[0]][: stage.config["writing"]["length"] // 2]
+    last_bar = np.flatnonzero(piece == remi.BAR)[-1]
+    about = {
+        "source": matching.iloc[0],
+        "target": target,
+        "split": benchmark.tasks["split"][target],
+    }
+    return about, piece[: last_bar + 1] if last_bar > len(piece) // 2 else piece
+
+
+@torch.no_grad()
+def _final_states(listener: APML, prior: Weights) -> tuple[list[str], dict[str, np.ndarray]]:
+    """The largest test style of each family. An untrained core is the control."""
+    stage, found = listener.stage, dict[str, list[np.ndarray]]()
+    test = stage.benchmark.tasks.query("split == 'test'").sort_values("chunks", ascending=False)
+    styles = test.groupby("family").cumcount().sort_values(kind="stable").index[:STYLES]
+    chunks = stage.benchmark.chunks.sample(frac=1, random_state=stage.random("segments"))
+    chunks = chunks[chunks["style"].isin(styles)].groupby("style").head(SEGMENTS // STYLES)
+    untrained = listener.model.initial_weights(stage.config["seed"], stage.backbone.width)
+    untrained = {name: weight.to(stage.compute.device) for name, weight in untrained.items()}
+    tokens = stage.tokens(chunks.index.to_numpy())[None, :, : stage.config["writing"]["length"]]
+    for part in tokens.split(SEGMENTS // STYLES, 1):
+        beliefs = stage.heard(part)[..., : -remi.VOCABULARY]
+        for name, weights in (("trained", prior), ("untrained", untrained)):
+            last = listener.guide(per_task(weights, 1), beliefs, None)[1]
+            found.setdefault(f"states/{name}", []).append(last[-1, 0].cpu().numpy())
+    return list(chunks["style"]), {name: np.concatenate(parts) for name, parts in found.items()}

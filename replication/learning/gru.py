@@ -1,0 +1,61 @@
+"""A GRU layer with one set of weights per task, which `nn.GRU` cannot have. First order only."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+
+def gru(projected: Tensor, start: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """The states, (task, row, time, hidden), that follow `start`, (task, row, hidden).
+
+    `projected` is the inputs after their own weights and bias. Gates are in PyTorch's order.
+    """
+    by_time = projected.permute(2, 0, 1, 3).contiguous()
+    return _Recurrence.apply(by_time, start, weight, bias).permute(1, 2, 0, 3)
+
+
+class _Recurrence(torch.autograd.Function):
+    """Written out so that a step takes few operations, and the weights' gradient only one."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Tensor) -> Tensor:
+        projected, start, weight, bias = inputs
+        size, turned = start.shape[-1], weight.mT
+        states = start.new_empty(len(projected) + 1, *start.shape)
+        own = bias[:, None].expand_as(projected).clone(memory_format=torch.contiguous_format)
+        own[..., : 2 * size] += projected[..., : 2 * size]
+        gates, proposals = own[..., : 2 * size], projected[..., 2 * size :].clone()
+        resets, updates, recalled = own.split(size, -1)
+        states[0] = start
+        columns = states[:-1], states[1:], own, gates, resets, updates, recalled, proposals
+        for before, after, sums, both, reset, update, memory, proposal in zip(
+            *columns, strict=True
+        ):
+            sums.baddbmm_(before, turned)
+            both.sigmoid_()
+            torch.lerp(proposal.addcmul_(reset, memory).tanh_(), before, update, out=after)
+        ctx.save_for_backward(states, own, proposals, weight)
+        return states[1:]
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, ...]:
+        states, own, proposals, weight = ctx.saved_tensors
+        before, (resets, updates, recalled) = states[:-1], own.chunk(3, -1)
+        by_proposal = (1 - updates) * (1 - proposals * proposals)
+        by_reset = by_proposal * recalled * resets * (1 - resets)
+        by_update = (before - proposals) * updates * (1 - updates)
+        # These factors become the gradient of `own` as each state's gradient gets known.
+        d_own = torch.stack([by_reset, by_update, by_proposal * resets], -2)
+        d_states = torch.cat([torch.zeros_like(states[:1]), gradients[0]]).contiguous()
+        columns = d_states[:-1], d_states[1:], d_states[1:, ..., None, :], updates
+        steps = zip(*columns, d_own, d_own.flatten(-2), strict=True)
+        for d_before, d_after, spread, update, factors, d_sums in reversed(list(steps)):
+            factors.mul_(spread)
+            d_before.addcmul_(d_after, update).baddbmm_(d_sums, weight)
+        d_own = d_own.flatten(-2)
+        d_projected = torch.cat([d_own[..., : -before.shape[-1]], d_states[1:] * by_proposal], -1)
+        d_weight = torch.einsum("stro,stri->toi", d_own, before)
+        return d_projected, d_states[0], d_weight, d_own.sum((0, 2))

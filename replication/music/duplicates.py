@@ -1,0 +1,51 @@
+"""Finding the pieces that are the same music. Each function gives a group number per piece."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+PHRASE = 12  # notes
+SHARED = 0.3  # of the phrases of the shorter of two files, for them to be duplicates
+COMMONPLACE = 200  # files: a phrase that is in more, such as a scale, marks no duplicate
+TELLING_NOTES = 300  # in fewer, different pieces use the same pitches equally often by chance
+ALIKE = 0.98  # the Bhattacharyya coefficient of the pitch counts of two performances
+
+
+def duplicate_groups(pitches: list[np.ndarray]) -> np.ndarray:
+    """A number for each piece, shared by its copies, transpositions and excerpts."""
+    phrases = [_phrases(piece) for piece in pitches]
+    sizes = np.array([len(x) for x in phrases])
+    _, phrase, files = np.unique(np.concatenate(phrases), return_inverse=True, return_counts=True)
+    telling = ((files > 1) & (files <= COMMONPLACE))[phrase]
+    places = np.repeat(np.arange(len(phrases)), sizes)[telling], phrase[telling]
+    holds = sparse.csr_array((np.ones(telling.sum()), places), (len(phrases), len(files)))
+    shared = (holds @ holds.T).tocoo()
+    shared.data[shared.data < SHARED * np.minimum(sizes[shared.row], sizes[shared.col])] = 0
+    shared.eliminate_zeros()
+    return connected_components(shared, directed=False)[1]
+
+
+def performance_groups(pitches: list[np.ndarray]) -> np.ndarray:
+    """Shared by performances of one score. They roll chords differently, which hides their
+    phrases, but they strike each key equally often."""
+    counts = np.stack([np.bincount(piece, minlength=128) for piece in pitches])
+    sizes = counts.sum(1, keepdims=True)
+    roots = np.sqrt(counts / sizes.clip(1) * (sizes >= TELLING_NOTES))
+    blocks = np.array_split(roots, len(roots) // 500 + 1)
+    alike = sparse.vstack([sparse.csr_array(block @ roots.T >= ALIKE) for block in blocks])
+    return connected_components(alike, directed=False)[1]
+
+
+def joined(*groupings: np.ndarray) -> np.ndarray:
+    """Pieces that any chain of the groupings links."""
+    pieces = np.arange(len(groupings[0]))
+    members = sparse.hstack([sparse.csr_array((pieces + 1, (pieces, x))) for x in groupings])
+    linked = sparse.block_array([[None, members], [members.T, None]])
+    return connected_components(linked, directed=False)[1][pieces]
+
+
+def _phrases(pitch: np.ndarray) -> np.ndarray:
+    """A hash of the intervals in each distinct run of `PHRASE` notes, or of all if fewer."""
+    intervals = (np.diff(pitch.astype(np.int64)) + 128).astype(np.uint64)
+    runs = np.lib.stride_tricks.sliding_window_view(intervals, min(PHRASE - 1, len(intervals)))
+    return np.unique(runs @ np.uint64(1_000_003) ** np.arange(runs.shape[1], dtype=np.uint64))
