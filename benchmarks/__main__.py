@@ -15,7 +15,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import workers
-from benchmarks.cases import CASES, LENGTH, Music
+from benchmarks.case import Music
+from benchmarks.cases import CASES, LENGTH
 from replication.claims.tables import markdown
 from replication.corpora import bundled
 from replication.errors import EncoreError
@@ -23,7 +24,8 @@ from replication.files import write_text
 from replication.learning.compute import Compute
 from replication.music.encodings import encode_file
 
-FLOAT32_ONLY, CPU_ONLY = {"sampling"}, {"encoding", "style_overlap"}
+FLOAT32_ONLY = {"sampling", "apml_meta_step", "apml_guidance"}
+CPU_ONLY = {"encoding", "style_overlap"}
 
 
 def find_music(data: Path, scratch: Path) -> tuple[Music, str]:

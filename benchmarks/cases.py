@@ -1,8 +1,7 @@
 """Each piece of work, done by Encore and by a baseline, with a check that the two agree."""
 
 import tempfile
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,8 @@ import pretty_midi
 import torch
 from torch import Tensor, nn
 
-from benchmarks import stock_models, stock_musicnet, stock_style
+from benchmarks import apml_cases, stock_models, stock_musicnet, stock_style
+from benchmarks.case import Case, Music, relative_error
 from benchmarks.same_masks import SameMasks
 from replication.corpora.recordings import Recordings
 from replication.learning import gradients
@@ -37,22 +37,6 @@ SUPPORT, RATE = PAPER["episode"]["support"], PAPER["inner"]["rate"]
 LENGTH = 3 * PAPER["episode"]["notes"]
 
 
-@dataclass(frozen=True)
-class Music:
-    files: dict[Path, str]  # each with its encoding
-    episodes: np.ndarray  # (task, window, token)
-
-
-@dataclass(frozen=True)
-class Case:
-    ours: Callable[[], object]
-    baseline: Callable[[], object]
-    error: Callable[[], float]  # between the two results
-    tolerance: float
-    flops: float = 0  # in the model's matrix products, as the baseline has them
-    baseline_share: float = 1  # of our work that one call of the baseline does
-
-
 class Models:
     """One architecture, both ways, from the same weights."""
 
@@ -71,11 +55,6 @@ class Models:
         if isinstance(self.ours, sec4_models.Transformer):
             per_token += 4 * self.ours.depth * self.ours.width * (LENGTH - 1)
         return per_token * windows * (LENGTH - 1)
-
-
-def _relative_error(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> float:
-    a, b = (torch.cat([slope.flatten() for slope in slopes]) for slopes in (ours, theirs))
-    return float((a - b).norm() / b.norm())
 
 
 def _tolerance(compute: Compute) -> float:
@@ -104,7 +83,7 @@ def _training_step(
         reference = models.same.stock(models.start)
         backward(reference)
         theirs: Any = [reference.get_parameter(name).grad for name in models.start]
-        return _relative_error(objective(models.start, batch, models.same)[1], theirs)
+        return relative_error(objective(models.start, batch, models.same)[1], theirs)
 
     return Case(
         lambda: our_adam.step(objective(weights, batch, models.masks)[1]),
@@ -238,7 +217,7 @@ def musicnet_step(number: int, recordings: int, music: Music, compute: Compute) 
 
     def error() -> float:
         places = starts()
-        return _relative_error(gradient(start, places), plain.gradient(start, places))
+        return relative_error(gradient(start, places), plain.gradient(start, places))
 
     return Case(lambda: sgd.step(gradient(weights, starts())), baseline, error, _tolerance(compute))
 
@@ -256,4 +235,6 @@ CASES: dict[str, Callable[[Music, Compute], Case]] = {
     "musicnet_model2": partial(musicnet_step, 2, 154),  # Beethoven's training recordings
     "musicnet_model4": partial(musicnet_step, 4, 154),
     "musicnet_model5": partial(musicnet_step, 5, 21),  # Mozart's
+    "apml_meta_step": apml_cases.meta_step,
+    "apml_guidance": apml_cases.guidance,
 }

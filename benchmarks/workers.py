@@ -7,7 +7,8 @@ from threading import Barrier
 
 import torch
 
-from benchmarks.cases import CASES, Case, Music
+from benchmarks.case import Case, Music
+from benchmarks.cases import CASES
 from replication.learning.compute import Compute
 from replication.learning.product import product
 

@@ -52,9 +52,9 @@ apml:
     fine_tuning: {rate: 0.0001, steps: 10}
     in_context: {prompt: 1024}
     prompt_tuning: {rate: 0.01, steps: 30, prompt: 20}
-    apml: {rate: 0.01, steps: 5}
+    apml: {rate: 0.001, steps: 5}
     without_core: {rate: 0.3, steps: 5}
-    without_meta_learning: {rate: 0.01, steps: 5, free_energy_weight: 0.5}
+    without_meta_learning: {rate: 0.001, steps: 5, free_energy_weight: 0.5}
     unadapted: {}
   # A method with a `rate` is tested at whichever of these multiples has the best validation NLL.
   rate_multiples: [0.3, 1, 3]

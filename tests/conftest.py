@@ -7,7 +7,9 @@ import pytest
 import torch
 from hypothesis import settings
 
+from replication.apml.sec5_pieces import COLUMNS, Pieces
 from replication.corpora.tokens import Corpus
+from replication.music import remi
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -61,6 +63,17 @@ def tokens(corpus, tmp_path_factory):
     path = tmp_path_factory.mktemp("toy") / "tokens.npz"
     corpus.save(path)
     return str(path)
+
+
+@pytest.fixture(scope="session")
+def styled_pieces():
+    """Nine made-up styles of six pieces. Each has its own register, loudness and pace."""
+    rng, rows, parts = np.random.default_rng(0), [], []
+    for style, number in np.ndindex(9, 6):
+        step, pitch = 2 << style % 3, 30 + 7 * style + rng.integers(8, size=110)
+        parts.append(remi.spell(step * np.arange(110), pitch, 31 + 8 * style, step))
+        rows.append(("toy", "toy", f"style{style}", f"piece{number}", len(rows), len(parts[-1])))
+    return Pieces(pd.DataFrame(rows, columns=COLUMNS), np.concatenate(parts), {"toy": {"kept": 54}})
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ from replication.music.remi import VOCABULARY
 
 LAYERS = 3
 # Free energy is the core's surprise at the adapter's output, so a constant output would take it to
-# minus infinity. Three things prevent that: the context vectors have a fixed length, the core's
-# surprise does not reach them as its targets, and no Gaussian is narrower than this.
+# minus infinity. So the adapter learns from the NLL alone, its output has a fixed length, and no
+# Gaussian is narrower than this.
 LEAST_SPREAD = 0.1
 
 
@@ -66,7 +66,7 @@ class Core:
         """Equations 6 and 7, inaccuracy and complexity, of every context vector but the first."""
         prior = self.mixture(weights, "prior", states[:, :, :, :-1])
         posterior = self.mixture(weights, "posterior", states[:, :, :, 1:])
-        surprisal = -prior.log_density(contexts.detach()[:, :, 1:, None])[..., 0]
+        surprisal = -prior.log_density(contexts[:, :, 1:, None])[..., 0]
         return surprisal, divergence(posterior, prior, noise)
 
     def mixture(self, weights: Weights, head: str, states: Tensor) -> Mixture:

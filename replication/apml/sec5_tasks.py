@@ -38,6 +38,12 @@ class Benchmark:
         styles = styles.set_index("style")
         return cls(Pieces.load(tokens), styles, chunks, arrays["pretraining"], header["length"])
 
+    def save(self, path: str) -> None:
+        """All but the pieces."""
+        header = {"styles": self.styles.reset_index().to_dict("list"), "length": self.length}
+        header["chunks"] = self.chunks.to_dict("list")
+        save_described(path, FORMAT, header, pretraining=self.pretraining)
+
     @property
     def tasks(self) -> pd.DataFrame:
         return self.styles[self.styles["split"].isin(SPLITS)]
@@ -91,10 +97,7 @@ def build(tokens: str, embedder: str, output: str, *, config: dict[str, Any]) ->
     rows = np.repeat(pieces.table.index.to_numpy(), EXCERPTS_PER_PIECE)
     excerpts = pieces.excerpts(rows, judge.length, generator(config["seed"], "coherence"))
     vectors = judge.embeddings(excerpts).reshape(len(pieces.table), EXCERPTS_PER_PIECE, -1).mean(1)
-    made = benchmark_of(pieces, vectors, config)
-    header = {"styles": made.styles.reset_index().to_dict("list"), "length": made.length}
-    header["chunks"] = made.chunks.to_dict("list")
-    save_described(output, FORMAT, header, pretraining=made.pretraining)
+    benchmark_of(pieces, vectors, config).save(output)
 
 
 def benchmark_of(pieces: Pieces, embeddings: np.ndarray, config: dict[str, Any]) -> Benchmark:

@@ -121,8 +121,11 @@ class WithoutMetaLearning(APML):
         """Equation 9."""
         weights, (heard, tokens, noise) = per_task(weights, 1), (x[None] for x in rows)
         contexts = self.model.contexts(weights, heard[..., :-VOCABULARY])
-        states = self.model.states(weights, contexts)
-        inaccuracy, complexity = self.model.free_energy(weights, contexts, states, noise)
+        # The core reads them twice, so that free energy has no way back to the adapter. Even as the
+        # core's inputs alone, it would make them constant.
+        cut_off = contexts.detach()
+        heeded, states = self.model.states(weights, torch.cat([cut_off, contexts], 1)).chunk(2, 2)
+        inaccuracy, complexity = self.model.free_energy(weights, cut_off, heeded, noise)
         energy = task_mean(inaccuracy + complexity, tokens[..., 1:])
         nll = self.guided_nll(self.model.guidance(weights, states), heard, tokens)
         return (nll + self.free_energy_weight * energy)[0]

@@ -1,0 +1,197 @@
+"""APML's backbone, mixtures and core, against stock PyTorch and formulas spelt out."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import distributions as stock
+
+from replication.apml import sec4_backbone
+from replication.apml.sec4_backbone import Backbone, beliefs
+from replication.apml.sec4_core import LEAST_SPREAD, Core
+from replication.apml.sec4_generation import Player
+from replication.apml.sec4_mixtures import Mixture, divergence
+from replication.apml.sec5_methods import WithoutMetaLearning
+from replication.learning.gradients import gradient_of
+from replication.learning.gru import gru
+from replication.learning.layers import per_task
+from replication.learning.optimizer import Descent
+from replication.learning.sampling import nucleus
+from replication.music.remi import BAR, PAD, VOCABULARY
+from replication.workflow.settings import load
+
+BACKBONE, CORE = Backbone(2, 16, 2, 24, reach=5, dropout=0), Core(6, 4, 2, 1)
+KNOWLEDGE = {name: 12 * weight for name, weight in BACKBONE.initial_weights(0).items()}
+
+
+@pytest.fixture(autouse=True)
+def seeded_with_small_blocks(monkeypatch):
+    torch.manual_seed(0)
+    monkeypatch.setattr(sec4_backbone, "QUERIES_AT_ONCE", 4)
+
+
+def spelt_out(tokens, window=99):
+    """One row, with a loop over every pair of positions. Gives the states and last attention."""
+    x, length = KNOWLEDGE["tokens"][tokens], len(tokens)
+    normed = torch.nn.LayerNorm(16, elementwise_affine=False)
+    for n in range(2):
+        own = {name: KNOWLEDGE[f"block{n}.{name}"] for name in sec4_backbone.BLOCK}
+        q, k, v = (normed(x) @ torch.cat([own["q"], own["kv"]]).T).view(length, 3, 2, 8).unbind(1)
+        scores = torch.full((2, length, length), -torch.inf)
+        for i, j in np.ndindex(length, length):
+            if 0 <= i - j < window:
+                scores[:, i, j] = (q[i] * (k[j] + own["distances"][min(i - j, 4)].view(2, 8))).sum(
+                    1
+                )
+        shares = (scores / 8**0.5).softmax(-1)
+        x = x + torch.einsum("hij,jhd->ihd", shares, v).flatten(1) @ own["mix"].T
+        x = x + torch.nn.functional.gelu(normed(x) @ own["up"].T) @ own["down"].T
+    return normed(x), shares.mean(0)
+
+
+@pytest.mark.parametrize("window", [None, 3])
+def test_relative_attention_and_beliefs_match_a_loop_over_all_pairs(window):
+    tokens, weights = torch.randint(VOCABULARY, (11,)), per_task(KNOWLEDGE, 1)
+    reading = BACKBONE.read(weights, BACKBONE.embed(weights, tokens[None, None]), window=window)
+    states, shares = spelt_out(tokens, window or 99)
+    torch.testing.assert_close(reading.states[0, 0], states, atol=1e-4, rtol=0)
+    if not window:
+        entropy = stock.Categorical(shares).entropy()[:, None]
+        expected = torch.cat([shares @ states, entropy], 1)
+        torch.testing.assert_close(beliefs(reading)[0, 0], expected, atol=1e-4, rtol=0)
+
+
+def guide(found, last):
+    weights = per_task(CORE.initial_weights(0, 16) | {"guidance": KNOWLEDGE["logits"][:, :6]}, 2)
+    states = CORE.states(weights, CORE.contexts(weights, found), last)
+    return CORE.guidance(weights, states), states[:, :, :, -1]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"prefix": torch.linspace(-1, 1, 224).view(2, 7, 16).sin(), "window": 6},
+        {"blend": (torch.linspace(-1, 1, 32).view(2, 16), 0.5)},
+        {"guide": guide, "strength": 1.5},
+    ],
+    ids=["prefix", "blend", "guide"],
+)
+@torch.no_grad()
+def test_reading_token_by_token_equals_reading_at_once(changes):
+    plain, tokens = Player(BACKBONE, per_task(KNOWLEDGE, 1)), torch.randint(VOCABULARY, (2, 3, 9))
+    player = Player(BACKBONE, plain.weights, **changes)
+    read, expected = player.reader(3, 9), player.logits(tokens)
+    stepwise = torch.cat([read(part) for part in tokens.split([3, 1, 1, 1, 1, 1, 1], -1)], 2)
+    torch.testing.assert_close(stepwise, expected, atol=1e-4, rtol=0)
+    assert (expected - plain.logits(tokens)).abs().max() > 0.05
+
+
+def test_padding_is_not_scored_and_a_prefix_is_scored_as_it_is_trained():
+    tokens, prefix = torch.randint(BAR, VOCABULARY, (2, 3, 9)), torch.randn(2, 4, 16)
+    player = Player(BACKBONE, per_task(KNOWLEDGE, 1), prefix)
+    padded = torch.nn.functional.pad(tokens, (0, 3), value=PAD)
+    torch.testing.assert_close(player.score(padded), player.score(tokens))
+    trained = BACKBONE.nll(player.weights, padded, torch.float32, prefix)
+    torch.testing.assert_close(trained, player.score(tokens)[0])
+
+
+def test_the_gru_and_its_gradient_match_the_stock_one_for_each_task():
+    layers = [torch.nn.GRU(3, 5, batch_first=True).double() for _ in range(2)]
+    x, start = torch.randn(2, 4, 7, 3).double(), torch.randn(2, 4, 5).double().requires_grad_()
+    ih, hh, ih_bias, hh_bias = map(torch.stack, zip(*(x.parameters() for x in layers), strict=True))
+    ours = gru(x @ ih.mT[:, None] + ih_bias[:, None, None], start, hh, hh_bias)
+    theirs = torch.stack([layer(x[n], start[n, None])[0] for n, layer in enumerate(layers)])
+    leaves, probe = (
+        [start, *layers[0].parameters(), *layers[1].parameters()],
+        torch.randn(ours.shape),
+    )
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(y, leaves, probe) for y in (ours, theirs)))
+
+
+def as_stock(mixture):
+    gaussians = stock.Independent(stock.Normal(mixture.means, mixture.spreads), 1)
+    return stock.MixtureSameFamily(stock.Categorical(logits=mixture.log_shares), gaussians)
+
+
+def any_mixture(components):
+    shares, means = torch.randn(components).log_softmax(0), torch.randn(components, 3)
+    return Mixture(shares, means, 0.5 + torch.rand(components, 3))
+
+
+def test_densities_match_torch_distributions_even_far_from_every_mean():
+    mixture, points = any_mixture(4), torch.randn(50, 3) * torch.logspace(0, 2, 50)[:, None]
+    torch.testing.assert_close(mixture.log_density(points), as_stock(mixture).log_prob(points))
+
+
+def test_the_kl_estimate_matches_the_closed_form_and_stock_sampling():
+    noise, (q, p) = torch.randn(200_000, 4), (any_mixture(1), any_mixture(1))
+    closed = stock.kl_divergence(*(as_stock(x).component_distribution for x in (q, p)))
+    assert divergence(q, p, noise).item() == pytest.approx(closed.item(), rel=0.02)
+    q, p = any_mixture(3), any_mixture(4)
+    points = as_stock(q).sample([200_000])
+    sampled = (as_stock(q).log_prob(points) - as_stock(p).log_prob(points)).mean()
+    assert divergence(q, p, noise).item() == pytest.approx(sampled.item(), rel=0.03)
+    assert divergence(q, q, noise) == 0
+
+
+@pytest.mark.parametrize("guarded", [True, False])
+def test_context_vectors_collapse_only_without_the_guard(guarded, monkeypatch):
+    """On beliefs that cannot be predicted, where a constant would gain the most."""
+    weights, unseen = CORE.initial_weights(0, 16), torch.randn(1, 8, 50, 17)
+    adam = torch.optim.Adam(weights.values(), 0.02)
+    phase2 = WithoutMetaLearning(None, 0.1, 1, 1.5, vars(CORE), free_energy_weight=0.5)
+
+    def energy(own):
+        heard, tokens = torch.randn(16, 6, 17 + VOCABULARY), torch.full((16, 6), BAR)
+        heard[..., 17 + BAR] = 30  # the backbone is sure, which leaves only free energy to lower
+        with monkeypatch.context() as patch:
+            if not guarded:
+                patch.setattr(torch.Tensor, "detach", lambda x: x)
+            return 2 * phase2.loss(own, heard, tokens, torch.randn(CORE.noise_shape(1, 16, 6))[0])
+
+    for _ in range(150):
+        loss, slopes = gradient_of(energy, weights)
+        for weight, slope in zip(weights.values(), slopes, strict=True):
+            weight.grad = slope
+        adam.step()
+    spread = CORE.contexts(per_task(weights, 1), unseen).std((1, 2)).mean()
+    assert spread > 0.3 if guarded else spread < 0.1
+    assert loss > 4 * np.log(LEAST_SPREAD * np.sqrt(2 * np.pi))
+
+
+@given(st.lists(st.floats(-5, 5), min_size=1, max_size=9), st.floats(0.05, 0.99))
+def test_the_nucleus_is_the_fewest_likeliest_tokens_that_hold_the_share(values, share):
+    logits = torch.tensor(values, dtype=torch.float64)
+    chances, kept = logits.softmax(0), nucleus(logits, share).isfinite()
+    assert chances[kept].sum() > share - 1e-9 > chances[kept].sum() - chances[kept].min() - 2e-9
+    assert (chances[~kept] <= chances[kept].min()).all()
+
+
+def test_the_schedule_is_a_warm_up_and_then_half_a_cosine():
+    descent = Descent(1, warm_up=0.1, cool_down=0.9, cosine=True)
+    shares = [descent.share(step, 100) for step in (4, 10, 40, 55)]
+    assert shares == pytest.approx([0.5, 1, (1 + np.cos(np.pi / 3)) / 2, 0.5])
+
+
+def test_the_papers_size_builds_and_has_a_gradient(monkeypatch):
+    """On tensors without memory. A real step takes a GPU."""
+    monkeypatch.undo()
+    files = ["apml.yaml", "apml_paper.yaml"]
+    paper = load(Path(__file__).parents[1] / "config", files, {})["apml"]
+    backbone, core = Backbone(**paper["backbone"]), Core(**paper["core"])
+    with torch.device("meta"):
+        weights, tokens = backbone.initial_weights(0), torch.zeros(1, 1, 300, dtype=torch.long)
+        slopes = gradient_of(
+            lambda x: backbone.nll(per_task(x, 1), tokens, torch.float32)[0], weights
+        )[1]
+    matrices = [
+        x
+        for name, x in zip(weights, slopes, strict=True)
+        if name.startswith("block") and "distances" not in name
+    ]
+    assert round(sum(x.numel() for x in matrices) / 1e6) == 302
+    assert core.initial_weights(0, backbone.width)["prior2.weight"].shape == (8 * 257, 256)
