@@ -151,6 +151,7 @@ def test_context_vectors_collapse_only_without_the_guard(guarded, monkeypatch):
         with monkeypatch.context() as patch:
             if not guarded:
                 patch.setattr(torch.Tensor, "detach", lambda x: x)
+                patch.setattr("replication.apml.sec5_methods.aesthetic.collapse", lambda *_: 0)
             return 2 * phase2.loss(own, heard, tokens, torch.randn(CORE.noise_shape(1, 16, 6))[0])
 
     for _ in range(150):
@@ -159,7 +160,7 @@ def test_context_vectors_collapse_only_without_the_guard(guarded, monkeypatch):
             weight.grad = slope
         adam.step()
     spread = CORE.contexts(per_task(weights, 1), unseen).std((1, 2)).mean()
-    assert spread > 0.3 if guarded else spread < 0.1
+    assert spread > 0.6 if guarded else spread < 0.1
     assert loss > 4 * np.log(LEAST_SPREAD * np.sqrt(2 * np.pi))
 
 

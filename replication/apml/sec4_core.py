@@ -15,8 +15,8 @@ from replication.music.remi import VOCABULARY
 
 LAYERS = 3
 # Free energy is the core's surprise at the adapter's output, so a constant output would take it to
-# minus infinity. So the adapter learns from the NLL alone, its output has a fixed length, and no
-# Gaussian is narrower than this.
+# minus infinity. So free energy never trains the adapter, `collapse` does, and no Gaussian is
+# narrower than this.
 LEAST_SPREAD = 0.1
 
 
@@ -78,6 +78,14 @@ class Core:
         log_shares = shares[..., 0].log_softmax(-1).flatten(-2) - math.log(LAYERS)
         spreads = LEAST_SPREAD + softplus(spreads)
         return Mixture(log_shares, means.flatten(-3, -2), spreads.flatten(-3, -2))
+
+
+def collapse(contexts: Tensor, real: Tensor) -> Tensor:
+    """How far the covariance of the `real` vectors is from the identity: 1 for a constant."""
+    x, share = contexts.flatten(0, -2), real.reshape(-1, 1) / real.sum()
+    x = x - (share * x).sum(0)
+    excess = (share * x).T @ x - torch.eye(x.shape[1], device=x.device)
+    return excess.square().sum() / x.shape[1]
 
 
 def _linear(x: Tensor, weights: Weights, name: str) -> Tensor:

@@ -10,14 +10,14 @@ import torch
 from torch import Tensor
 
 from replication.apml.sec4_backbone import project, task_mean, task_nll
-from replication.apml.sec4_core import Core
+from replication.apml.sec4_core import Core, collapse
 from replication.apml.sec4_generation import Player
 from replication.apml.sec5_methods.method import SHOTS, Method, Step
 from replication.apml.sec5_tasks import QUERIES
 from replication.learning.gradients import Gradient, descend, gradient_of
 from replication.learning.layers import Weights, per_task
 from replication.learning.noise import normal
-from replication.music.remi import VOCABULARY
+from replication.music.remi import PAD, VOCABULARY
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class WithoutMetaLearning(APML):
         return self.model.initial_weights(self.stage.config["seed"], self.stage.backbone.width)
 
     def loss(self, weights: Weights, *rows: Tensor) -> Tensor:
-        """Equation 9."""
+        """Equation 9, and the guard against constant context vectors."""
         weights, (heard, tokens, noise) = per_task(weights, 1), (x[None] for x in rows)
         contexts = self.model.contexts(weights, heard[..., :-VOCABULARY])
         # The core reads them twice, so that free energy has no way back to the adapter. Even as the
@@ -128,7 +128,7 @@ class WithoutMetaLearning(APML):
         inaccuracy, complexity = self.model.free_energy(weights, cut_off, heeded, noise)
         energy = task_mean(inaccuracy + complexity, tokens[..., 1:])
         nll = self.guided_nll(self.model.guidance(weights, states), heard, tokens)
-        return (nll + self.free_energy_weight * energy)[0]
+        return (nll + self.free_energy_weight * energy)[0] + collapse(contexts, tokens != PAD)
 
     def gradient(self, batch: int) -> Step:
         stage = self.stage
