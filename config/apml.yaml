@@ -13,12 +13,9 @@ apml:
     most_variance: 0.9  # of a style's embeddings, as a share of that of all pieces
     split: {train: 100, validation: 20, test: 30}
     test_styles: [Charlie Parker, RnB, Paul Desmond]  # so that the case studies are of unseen styles
-  judges:
-    width: 48
-    dimensions: 32  # of an embedding
-    steps: 3000
-    batch: 64
-    descent: {rate: 0.003, warm_up: 0.03, cool_down: 0.7}
+  embedder: {width: 48, dimensions: 32, steps: 3000, batch: 64, descent: {rate: 0.003, warm_up: 0.03, cool_down: 0.7}}
+  # Most styles have few pieces, which it would learn by heart without the smoothing and decay.
+  classifier: {width: 48, smoothing: 0.1, steps: 3000, batch: 64, descent: {rate: 0.003, warm_up: 0.03, cool_down: 0.7, decay: 1}}
 
   backbone: {depth: 6, width: 256, heads: 4, feed_forward: 1024, reach: 256, dropout: 0.1}
   core: {hidden: 128, context: 64, mixtures: 4, kl_samples: 1}

@@ -46,13 +46,14 @@ musicnet:
 
 apml:
   sources: [collections]
-  seeds: [0, 1]
+  seeds: [0]
   pieces: {least_tokens: 48}
   tasks: {chunk: 48, most_chunks: 16, most_variance: 2, split: {train: 4, validation: 1, test: 2}, test_styles: [bach (collections), airdsAirs (collections)]}
-  judges: {width: 16, dimensions: 4, steps: 150, batch: 32}
+  embedder: {width: 16, dimensions: 4, steps: 150, batch: 32}
+  classifier: {width: 16, steps: 150, batch: 32}
   backbone: {depth: 2, width: 48, heads: 2, feed_forward: 96, reach: 32, dropout: 0}
   core: {hidden: 16, context: 8, mixtures: 2}
-  pretraining: {steps: 600, batch: 8, length: 128, descent: {rate: 0.008}}
+  pretraining: {steps: 400, batch: 8, length: 128, descent: {rate: 0.008}}
   training:
     without_meta_learning: {steps: 60, batch: 16}
     apml: &few {steps: 6, batch: 4}

@@ -208,9 +208,12 @@ properties:
           most_variance: *rate
           split: {<<: *closed, properties: {train: *count, validation: *count, test: *count}}
           test_styles: {type: array, items: {type: string}}
-      judges:
+      embedder:
         <<: *closed
         properties: {width: *count, dimensions: *several, steps: *count, batch: *several, descent: *descent}
+      classifier:
+        <<: *closed
+        properties: {width: *count, smoothing: *share, steps: *count, batch: *count, descent: *descent}
       backbone:
         <<: *closed
         properties: {depth: *count, width: *count, heads: *count, feed_forward: *count, reach: *count, dropout: *dropout}

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
-from replication.errors import EncoreError
+from replication.errors import EncoreError, FileError
 
 TIMEOUT_SECONDS, ATTEMPTS = 60, 20
 
@@ -15,6 +15,8 @@ TIMEOUT_SECONDS, ATTEMPTS = 60, 20
 def fetch(url: str, path: Path, checksum: str | None) -> Path:
     """`checksum` is like "sha256:...". The file gets its name only once it is whole and right."""
     if path.exists():
+        if checksum and not matches(path, checksum):
+            raise FileError(path, "is damaged; delete it to download it again")
         return path
     path.parent.mkdir(parents=True, exist_ok=True)
     part = path.with_name(f"{path.name}.part")

@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import subprocess
 import threading
+import zipfile
 from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -73,6 +74,15 @@ def test_maestro_is_downloaded_once(small_maestro, server, tmp_path):
     assert songs.equals(small_maestro.obtain(data, NOWHERE))
     corpus = Corpus.encode("maestro", "sixteenth", songs, data / maestro.FOLDER)
     assert corpus.song(corpus.split("test").index[0]).tolist() == [[61, 4, 4]] * 3
+
+
+def test_maestros_archive_cannot_write_outside_its_folder(origin, server, tmp_path):
+    origin.mkdir()
+    with zipfile.ZipFile(origin / "up.zip", "w") as archive:
+        archive.writestr("../up.txt", "")
+    checksum = hashlib.sha256((origin / "up.zip").read_bytes()).hexdigest()
+    maestro.download(f"{server}/up.zip", tmp_path / "scratch", checksum)
+    assert list(tmp_path.rglob("up.txt")) == [tmp_path / "scratch/up.txt"]
 
 
 @pytest.mark.parametrize(("file", "cause"), [("absent.zip", "download failed"), (CSV, "SHA256")])

@@ -2,6 +2,8 @@
 
 import hashlib
 import io
+import subprocess
+import sys
 import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -52,6 +54,19 @@ def test_a_broken_download_carries_on(server, tmp_path, resumes):
     server.hangs_up_at = None
     assert fetch(f"{server.url}/a", tmp_path / "a", CHECKSUM).read_bytes() == CONTENT
     assert server.starts[-1] == 4000 * resumes and len(list(tmp_path.iterdir())) == 1
+
+
+def test_a_kill_during_a_download_leaves_only_a_part_to_carry_on_from(server, tmp_path):
+    script = (
+        "import os, pathlib, shutil, sys; from replication.download import fetch;"
+        "shutil.copyfileobj = lambda a, b, _: "
+        "(b.write(a.read(4000)), b.flush(), os.kill(os.getpid(), 9));"
+        "fetch(sys.argv[1], pathlib.Path(sys.argv[2]), None)"
+    )
+    done = subprocess.run([sys.executable, "-c", script, f"{server.url}/a", tmp_path / "a"])
+    assert done.returncode == -9 and [path.name for path in tmp_path.iterdir()] == ["a.part"]
+    assert fetch(f"{server.url}/a", tmp_path / "a", CHECKSUM).read_bytes() == CONTENT
+    assert server.starts == [0, 4000]
 
 
 def test_a_kill_after_the_last_byte_costs_nothing(server, tmp_path):

@@ -125,7 +125,7 @@ class Plan(plan.Plan):
         return self.costly(*where, dict(inputs), config, seconds)
 
     def _judge(self, name: str) -> str:
-        own = self.own["judges"] | {"length": self.own["writing"]["length"]}
+        own = self.own[name] | {"length": self.own["writing"]["length"]}
         seconds = 3 + own["steps"] * own["batch"] * own["length"] * own["width"] ** 2 * 1e-9
         return self._checkpoint(
             "sec5_judges:train", name, self.data, self._config(0, **own), seconds

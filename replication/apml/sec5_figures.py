@@ -65,7 +65,7 @@ def sweep(
             mean, spread = runs[metric].mean(), runs[metric].std()
             axes.errorbar(mean.index, mean, spread, color=BLUE, marker="o", markersize=3)
             axes.set(title=metric, xlabel="Guidance strength")
-    frame = runs.mean().join(runs.std(), rsuffix="_std").reset_index()
+    frame = runs.mean().join(runs.std().add_suffix("_std")).reset_index()
     note = "APML on the validation styles: means and standard deviations over seeds."
     _write(frame, table, readable, "Guidance sweep", note, scale)
 

@@ -89,7 +89,8 @@ def train(
 
     def loss(weights: Weights, excerpts: Tensor, truth: Tensor) -> Tensor:
         if tasks:
-            return cross_entropy(outputs(weights, excerpts, compute.dtype), truth)
+            logits = outputs(weights, excerpts, compute.dtype)
+            return cross_entropy(logits, truth, label_smoothing=config["smoothing"])
         return contrast(weights, excerpts, compute.dtype)
 
     objective, odds = of_loss(loss, compute, batch), chances(usable & ~unseen)

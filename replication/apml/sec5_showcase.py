@@ -31,7 +31,8 @@ def run(
     device: str = "auto",
 ) -> None:
     stage = Stage.load(tokens, tasks, backbone, config, device)
-    prior, arrays = Checkpoint.load(checkpoint, stage.compute.device).weights, {}
+    prior = Checkpoint.load(checkpoint, stage.compute.device).weights
+    arrays: dict[str, np.ndarray] = {}
     listener = APML(stage, **config["methods"]["apml"])
     methods = {
         name: sec5_methods.build(

@@ -108,7 +108,8 @@ def run(
         settings = settings | {
             "rate": min(tried, key=lambda x: np.nan_to_num(tried[x], nan=np.inf))
         }
-    method, arrays = sec5_methods.build(config["method"], stage, settings), {}
+    method = sec5_methods.build(config["method"], stage, settings)
+    arrays: dict[str, np.ndarray] = {}
     conditions = list(config["conditions"].items())
     for number in Progress(label_of(output), len(conditions), deadline=deadline):
         name, given = conditions[number]

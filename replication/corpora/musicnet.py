@@ -6,7 +6,7 @@ import zlib
 from pathlib import Path
 
 from replication.corpora.recordings import METADATA, Recordings
-from replication.download import fetch, matches
+from replication.download import fetch
 from replication.errors import EncoreError, FileError
 
 FOLDER, ARCHIVE = "musicnet", "musicnet.tar.gz"
@@ -21,10 +21,9 @@ def index(output: str, *, data: str, sources: dict[str, str]) -> None:
     """Downloads and unpacks only what `data` lacks."""
     folder, url = Path(data, FOLDER), sources["musicnet"]
     try:
-        fetch(f"{url}/{METADATA}", folder / METADATA, CHECKSUMS[METADATA])
+        if not (folder / METADATA).exists():  # a user's own may have been through a spreadsheet
+            fetch(f"{url}/{METADATA}", folder / METADATA, CHECKSUMS[METADATA])
         if not (folder / PARTS[-1]).exists():
-            if (folder / ARCHIVE).exists() and not matches(folder / ARCHIVE, CHECKSUMS[ARCHIVE]):
-                raise FileError(folder / ARCHIVE, "is damaged; delete it to download it again")
             print(
                 f"Getting MusicNet from {url} into {folder}: 11 GB, and 22 GB unpacked", flush=True
             )

@@ -15,8 +15,6 @@ from replication.learning.checkpoints import Checkpoint
 from replication.learning.compute import Compute
 from replication.learning.layers import Weights
 from replication.learning.noise import generator
-from replication.learning.optimizer import Descent
-from replication.progress import label_of
 
 VALIDATION_ROWS = 24
 CPU_ROWS = 2  # more fall out of the processor's cache
@@ -61,15 +59,11 @@ def train(
         parts = zip(*(compute.tensor(x).split(CPU_ROWS) for x in validation), strict=True)
         return torch.stack([nll(torch.float32, weights, *part) for part in parts]).mean().item()
 
-    return training.train(
+    return training.as_configured(
         Checkpoint(config | {"tokens": corpus.digest, "network": vars(network)}, dict(initial)),
         gradient,
         validate,
-        steps=steps,
-        descent=Descent(**config["descent"]),
-        validate_every=config["validate_every"],
-        compute=compute,
-        output=output,
-        label=label_of(output),
-        deadline=deadline,
+        compute,
+        output,
+        deadline,
     )

@@ -10,7 +10,7 @@ import torch
 
 from replication.corpora.tasks import Tasks
 from replication.corpora.tokens import Corpus
-from replication.errors import EncoreError, FileError
+from replication.errors import EncoreError
 from replication.files import save_arrays
 from replication.leaderboard.method import Method, build, query_nll
 from replication.leaderboard.tasks import episodes_of, tasks_of
@@ -45,8 +45,7 @@ def measure(
     """Saves each query window's NLL, and windows written from support sets. See docs/formats.md."""
     machine = Compute.start(device, **compute)
     corpus, trained = Corpus.load(tokens), Checkpoint.load(checkpoint, machine.device)
-    if trained.config["tokens"] != corpus.digest:
-        raise FileError(checkpoint, f"was trained on other tokens than those in {tokens}")
+    trained.check_tokens(corpus.digest, checkpoint, tokens)
     label, weights, size = label_of(output), trained.weights, episode["support"]
 
     def built(choice: dict[str, Any]) -> Method:

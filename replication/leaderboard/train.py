@@ -14,8 +14,6 @@ from replication.learning.checkpoints import Checkpoint
 from replication.learning.compute import Compute
 from replication.learning.layers import Weights
 from replication.learning.noise import generator
-from replication.learning.optimizer import Descent
-from replication.progress import label_of
 
 VALIDATION_EPISODES = 16
 
@@ -53,15 +51,11 @@ def train(
         nll = [query_nll(method, weights, *support_and_query(x[None])) for x in validation]
         return torch.cat(nll).mean().item()
 
-    return training.train(
+    return training.as_configured(
         Checkpoint(config | {"tokens": corpus.digest}, method.initial_weights(seed)),
         gradient,
         validate,
-        steps=config["steps"],
-        descent=Descent(**config["descent"]),
-        validate_every=config["validate_every"],
-        compute=compute,
-        output=output,
-        label=label_of(output),
-        deadline=deadline,
+        compute,
+        output,
+        deadline,
     )

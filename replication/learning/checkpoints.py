@@ -55,6 +55,11 @@ class Checkpoint:
             groups[group][name] = tensor.to(device, copy=True)
         return cls(**{name: header[name] for name in DESCRIBED}, **groups)
 
+    def check_tokens(self, digest: str, path: str, tokens: str) -> None:
+        """That this checkpoint, at `path`, was trained on the token file of that digest."""
+        if self.config["tokens"] != digest:
+            raise FileError(path, f"was trained on other tokens than those in {tokens}")
+
 
 def _digest(tensors: dict[str, Tensor]) -> str:
     return digest(*(tensor.numpy().tobytes() for tensor in tensors.values()))

@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 
 from replication.corpora.tokens import Corpus
-from replication.errors import EncoreError, FileError
+from replication.errors import EncoreError
 from replication.files import write_table
 from replication.learning.checkpoints import Checkpoint
 from replication.learning.compute import Compute
@@ -25,8 +25,7 @@ log = logging.getLogger(__name__)
 
 def load(tokens: str, checkpoint: str, compute: Compute) -> tuple[Corpus, Evaluator]:
     corpus, trained = Corpus.load(tokens), Checkpoint.load(checkpoint, compute.device)
-    if trained.config["tokens"] != corpus.digest:
-        raise FileError(checkpoint, f"was trained on other tokens than those in {tokens}")
+    trained.check_tokens(corpus.digest, checkpoint, tokens)
     model = sec4_models.build(**trained.config["model"])
     return corpus, Evaluator(model, trained.weights, compute)
 

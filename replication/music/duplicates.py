@@ -27,7 +27,8 @@ def duplicate_groups(pitches: list[np.ndarray]) -> np.ndarray:
 
 def performance_groups(pitches: list[np.ndarray]) -> np.ndarray:
     """Shared by performances of one score. They roll chords differently, which hides their
-    phrases, but they strike each key equally often."""
+    phrases, but they strike each key equally often. Pieces of many thousand notes may be joined
+    by chance."""
     counts = np.stack([np.bincount(piece, minlength=128) for piece in pitches])
     sizes = counts.sum(1, keepdims=True)
     roots = np.sqrt(counts / sizes.clip(1) * (sizes >= TELLING_NOTES))

@@ -71,7 +71,7 @@ def encode(notes: Notes) -> np.ndarray:
 
 
 def is_kind(tokens: np.ndarray, kind: str) -> np.ndarray:
-    return (kind == KINDS)[tokens]
+    return np.isin(KINDS, kind)[tokens]
 
 
 def decode(rows: np.ndarray) -> pd.DataFrame:
@@ -96,7 +96,7 @@ def notes_of(tokens: np.ndarray) -> Notes:
     return Notes.of(found["pitch"], onset, duration, found["velocity"])
 
 
-def spell(onset: np.ndarray, pitch: np.ndarray, velocity: Any, duration: Any) -> np.ndarray:
+def spell(onset: np.ndarray, pitch: Any, velocity: Any, duration: Any) -> np.ndarray:
     """The tokens of notes at rising onsets, from values that the vocabulary has."""
     tokens, bar = [], -1
     for step, *note in np.broadcast(onset, pitch, velocity, duration):

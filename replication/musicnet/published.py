@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from replication.download import fetch, matches
+from replication.download import fetch
 from replication.errors import EncoreError, FileError
 from replication.learning.checkpoints import Checkpoint
 from replication.musicnet.sec3_models import MODELS
@@ -36,11 +36,11 @@ def obtain(model: int, parent: Path, url: str | None = None) -> Checkpoint:
     for name in (f"{FOLDERS[model]}/{part}.npy" for part in MODELS[model].shapes):
         checksum = f"sha256:{CHECKSUMS[name]}" if name in CHECKSUMS else None
         try:
-            path = fetch(f"{url or URL}/{name}", parent / name, checksum)
+            fetch(f"{url or URL}/{name}", parent / name, checksum)
+        except FileError:
+            raise
         except (EncoreError, OSError) as error:
             raise FileError(parent / name, f"is missing, and {error}") from error
-        if checksum and not matches(path, checksum):
-            raise FileError(path, "is damaged; delete it to download it again")
     return read(parent / FOLDERS[model], model)
 
 

@@ -1,7 +1,7 @@
 """What all methods share, and the one interface behind which they are compared."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -115,7 +115,7 @@ class Method:
         raise NotImplementedError
 
     def player(self, **changes: Any) -> Player:
-        return Player(self.stage.backbone, **{"weights": self.stage.knowledge} | changes)
+        return replace(Player(self.stage.backbone, self.stage.knowledge), **changes)
 
     def validation_nll(self, weights: Weights) -> float:
         stage, found = self.stage, []
