@@ -1,5 +1,6 @@
 """Section 4.3 and Algorithm 1. Phase 1 is here; phases 2 and 3 are in sec5_methods/aesthetic.py."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,9 +29,12 @@ def pretrain(
     deadline: float | None = None,
 ) -> Checkpoint:
     benchmark, backbone = Benchmark.load(tokens, tasks), Backbone(**config["backbone"])
-    compute = Compute.start(device, **config["compute"] | {"compile": False})
     stream, seed = benchmark.stream(), config["seed"]
     batch, length, shift = config["batch"], config["length"], config["transpose"]
+    windows = config["steps"] * batch * length // 120
+    compute = Compute.start(device, **config["compute"], windows=windows)
+    # On a GPU, compiling takes about as long as the recorded size trains.
+    compute = replace(compute, compiled=compute.compiled and compute.device == "cpu")
 
     def loss(weights: Weights, rows: Tensor, keep: Tensor) -> Tensor:
         return backbone.nll(per_task(weights, 1), rows[None], compute.dtype, keep=keep)[0]

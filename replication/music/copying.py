@@ -14,7 +14,7 @@ class Copies:
     """Follows new music note by note, and knows where in the sources it could have come from."""
 
     def __init__(self, sources: Sequence[np.ndarray]) -> None:
-        steps = [np.append(np.diff(pitch.astype(np.int16)), BREAK) for pitch in sources]
+        steps = [np.append(np.diff(pitch.astype(np.int64)), BREAK) for pitch in sources]
         self.intervals = np.concatenate(steps).astype(np.int16)
         self.order = np.argsort(self.intervals, kind="stable")
         self.bounds = np.searchsorted(self.intervals[self.order], np.arange(-127, 129))
