@@ -8,6 +8,7 @@ from replication.errors import EncoreError
 from replication.muml.names import RUNS, Run
 from replication.muml.targets import Targets
 from replication.workflow.settings import load
+from replication.workflow.suite import Suite
 
 ROOT = Path(__file__).parents[1]
 
@@ -70,3 +71,10 @@ def test_the_defaults_are_the_papers_and_any_departure_is_labelled():
         fewer.of_model(run, "nll").startswith("reduced") and fewer.of_model(run, "style") == "paper"
     )
     assert targets(inner={"rate": 0.1}).scale.of_model(run, "nll").startswith("altered")
+
+
+def test_a_setting_that_only_the_demo_cannot_take_stops_only_the_demo():
+    suite = Suite(ROOT, {"apml": {"writing": {"length": 100}}})
+    assert suite.items["apml_table1"].inputs != Suite(ROOT, {}).items["apml_table1"].inputs
+    with pytest.raises(EncoreError, match=r"demo\.yaml, apml\.writing\.length"):
+        suite.items["demo_apml"].run()

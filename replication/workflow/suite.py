@@ -2,8 +2,10 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from replication.apml.plan import Plan as APMLPlan
+from replication.errors import EncoreError
 from replication.fewshot.plan import Plan as GeneratorPlan
 from replication.leaderboard.plan import Plan as LeaderboardPlan
 from replication.muml.targets import Targets
@@ -13,6 +15,13 @@ from replication.workflow.job import Job
 from replication.workflow.plan import Plan
 
 FILES = ["muml.yaml", "fewshot.yaml", "musicnet.yaml", "apml.yaml"]
+PLANS: dict[str, Any] = {
+    "leaderboard": LeaderboardPlan,
+    "generator": GeneratorPlan,
+    "musicnet": MusicNetPlan,
+    "apml": APMLPlan,
+}
+DEMOS = ["check", "musicnet", "apml", "node_jobs"]
 
 
 class Suite:
@@ -20,31 +29,40 @@ class Suite:
 
     def __init__(self, root: Path, overrides: settings.Settings) -> None:
         self.settings = settings.load(root / "config", FILES, overrides)
-        small = settings.load(root / "config", [*FILES, "demo.yaml"], overrides)
-        paper, demo = (
-            Targets(self.settings, root),
-            Targets(small | {"weights": "train"}, root, True),
-        )
-        leaderboard = LeaderboardPlan(self.settings, root, "results")
-        generator = GeneratorPlan(self.settings, root, "results")
-        musicnet = MusicNetPlan(self.settings, root, "results")
-        small_musicnet = MusicNetPlan(small, root, "demo/results")
-        apml = APMLPlan(self.settings, root, "results")
-        small_apml = APMLPlan(small, root, "demo/results")
-
-        self.items = paper.items | leaderboard.items() | generator.items() | musicnet.items()
-        self.items |= apml.items()
-        demos = demo.items | small_musicnet.items(demo=True) | small_apml.items(demo=True)
-        self.items |= {f"demo_{name}": job for name, job in demos.items()}
-        plans = {"muml": paper.plan, "leaderboard": leaderboard, "generator": generator}
-        plans["apml"] = apml
+        paper = Targets(self.settings, root)
+        others = {name: plan(self.settings, root, "results") for name, plan in PLANS.items()}
+        self.items = dict(paper.items)
+        for plan in others.values():
+            self.items |= plan.items()
+        plans: dict[str, Plan] = {"muml": paper.plan, **others}
         self.items["node_jobs"] = _node_jobs([plans[name] for name in self.settings["node"]])
-        self.items["demo_node_jobs"] = _node_jobs(
-            [small_apml if self.settings["node"] == ["apml"] else demo.plan]
-        )
+        try:
+            demos, demo_plans = _demos(root, overrides)
+        except EncoreError as error:
+            # A setting that suits the real sizes alone must stop only the demos.
+            demos, demo_plans = {name: _refusal(name, error) for name in DEMOS}, []
+        self.items |= {f"demo_{name}": job for name, job in demos.items()}
         self.jobs = {job.output: job for job in self.items.values()}
-        for plan in (*plans.values(), musicnet, demo.plan, small_musicnet, small_apml):
-            self.jobs |= plan.jobs
+        for each in (*plans.values(), *demo_plans):
+            self.jobs |= each.jobs
+
+
+def _demos(root: Path, overrides: settings.Settings) -> tuple[dict[str, Job], list[Plan]]:
+    small = settings.load(root / "config", [*FILES, "demo.yaml"], overrides)
+    muml = Targets(small | {"weights": "train"}, root, True)
+    musicnet, apml = (plan(small, root, "demo/results") for plan in (MusicNetPlan, APMLPlan))
+    items = muml.items | musicnet.items(demo=True) | apml.items(demo=True)
+    items["node_jobs"] = _node_jobs([apml if small["node"] == ["apml"] else muml.plan])
+    return items, [muml.plan, musicnet, apml]
+
+
+def _refusal(name: str, error: EncoreError) -> Job:
+    output = {"output": f"demo/results/{name}.refused"}
+    return Job("workflow.suite:refuse", {}, output, {"cause": f"with config/demo.yaml, {error}"})
+
+
+def refuse(output: str, *, cause: str) -> None:
+    raise EncoreError(cause)
 
 
 def _node_jobs(plans: list[Plan]) -> Job:
