@@ -1,14 +1,14 @@
-# APML at the recorded size, for about ten minutes of one GPU. apml_paper.yaml has the paper's size.
+# APML at the recorded size, for under two hours of one CPU core. apml_paper.yaml has the paper's size.
 # Override as in `--config 'apml={seeds: [0], sources: [lakh, maestro, essen]}'`.
 
 apml:
   # Published sources, or corpora under `bundled`.
   sources: [lakh, maestro, giantmidi, piano_midi_de, weimar, essen, chorales]
-  seeds: [0, 1, 2, 3, 4]  # of everything after pre-training
+  seeds: [0, 1, 2]  # of everything after pre-training
   tokens_at_once: 100000  # on a GPU; this bounds its memory
   pieces: {least_tokens: 256, most_tokens: 10000}
   tasks:
-    chunk: 256
+    chunk: 128
     most_chunks: 64  # on each side of a task
     most_variance: 0.9  # of a style's embeddings, as a share of that of all pieces
     split: {train: 100, validation: 20, test: 30}
@@ -17,24 +17,24 @@ apml:
   # Most styles have few pieces, which it would learn by heart without the smoothing and decay.
   classifier: {width: 48, smoothing: 0.1, steps: 3000, batch: 64, descent: {rate: 0.003, warm_up: 0.03, cool_down: 0.7, decay: 1}}
 
-  backbone: {depth: 6, width: 256, heads: 4, feed_forward: 1024, reach: 256, dropout: 0.1}
-  core: {hidden: 128, context: 64, mixtures: 4, kl_samples: 1}
+  backbone: {depth: 4, width: 128, heads: 2, feed_forward: 512, reach: 128, dropout: 0}
+  core: {hidden: 64, context: 32, mixtures: 4, kl_samples: 1}
   strength: 1.5  # of guidance
   pretraining:
-    steps: 4000
-    batch: 32
-    length: 1280
+    steps: 8000
+    batch: 8
+    length: 640
     transpose: 3  # by at most so many semitones
-    descent: {rate: 0.002, warm_up: 0.05, cool_down: 0.95, cosine: true, betas: [0.9, 0.98], epsilon: 1.0e-9, decay: 0.05}
+    descent: {rate: 0.003, warm_up: 0.05, cool_down: 0.95, cosine: true, betas: [0.9, 0.98], epsilon: 1.0e-9, decay: 0.05}
 
   # What is learnt from the training styles. A batch is of chunks in phase 2, and else of tasks.
   training:
-    without_meta_learning: {steps: 400, batch: 64, descent: {rate: 0.003, warm_up: 0.05, cool_down: 0.6}}
-    apml: &phase3 {steps: 60, batch: 16, descent: {rate: 0.001, warm_up: 0.1, cool_down: 0.6}}
+    without_meta_learning: {steps: 300, batch: 32, descent: {rate: 0.006, warm_up: 0.05, cool_down: 0.6}}
+    apml: &phase3 {steps: 40, batch: 8, descent: {rate: 0.001, warm_up: 0.1, cool_down: 0.6}}
     maml_music: *phase3
     without_core: *phase3
-    reptile: {steps: 60, batch: 16, descent: {rate: 1.0, cool_down: 1.0, betas: null}}
-    popmag: &encoder {steps: 300, batch: 16, descent: {rate: 0.002, warm_up: 0.05, cool_down: 0.6}}
+    reptile: {steps: 40, batch: 4, descent: {rate: 1.0, cool_down: 1.0, betas: null}}
+    popmag: &encoder {steps: 200, batch: 8, descent: {rate: 0.002, warm_up: 0.05, cool_down: 0.6}}
     groove2groove: *encoder
 
   # How each method takes on a style.
@@ -43,20 +43,20 @@ apml:
     popmag: {size: 256}
     stylus: {strength: 0.5}
     groove2groove: {size: 256, kl_weight: 0.1}
-    cyclegan: {rate: 0.00003, steps: 10, cycle_weight: 10}
+    cyclegan: {rate: 0.0001, steps: 5, cycle_weight: 10}
     maml_music: {rate: 0.3, steps: 5}
-    reptile: {rate: 0.03, steps: 5}
+    reptile: {rate: 0.05, steps: 5}
     fine_tuning: {rate: 0.0001, steps: 10}
-    in_context: {prompt: 1024}
-    prompt_tuning: {rate: 0.01, steps: 30, prompt: 20}
-    apml: {rate: 0.001, steps: 5}
+    in_context: {prompt: 510}
+    prompt_tuning: {rate: 0.02, steps: 15, prompt: 20}
+    apml: {rate: 0.01, steps: 5}
     without_core: {rate: 0.3, steps: 5}
-    without_meta_learning: {rate: 0.001, steps: 5, free_energy_weight: 0.5}
+    without_meta_learning: {rate: 0.01, steps: 5, free_energy_weight: 0.5}
     unadapted: {}
   # A method with a `rate` is tested at whichever of these multiples has the best validation NLL.
   rate_multiples: [0.3, 1, 3]
 
-  writing: {samples: 20, length: 256, top_p: 0.95}  # per task
+  writing: {samples: 16, length: 128, top_p: 0.95}  # per task
   strengths: [0, 0.5, 1, 1.5, 2, 3]  # the guidance sweep
   noise: 0.2  # the share of the support's notes that the noise test moves
   # A source is the first piece whose "style: title" matches.
