@@ -6,6 +6,7 @@ import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,12 @@ LABEL_COLUMNS = ["start_time", "end_time", "note"]
 OLDER_COLUMNS = {"start_sample": "start_time", "end_sample": "end_time", "midi_note": "note"}
 # Pages that were read count towards a process's memory until they are handed back.
 WINDOWS_BETWEEN_RELEASES = 2048
+
+
+class Sound(NamedTuple):
+    mapping: mmap.mmap
+    samples: np.ndarray
+    offset: int  # of the samples in the file, in bytes
 
 
 @dataclass
@@ -44,7 +51,7 @@ class Recordings:
         for number, composer in read_csv(folder / METADATA, ["id", "composer"]).to_numpy():
             part = "test" if (folder / f"test_data/{number}.wav").exists() else "train"
             file = f"{part}_data/{number}.wav"
-            samples = len(_mapped(folder / file)[1])
+            samples = len(_mapped(folder / file).samples)
             notes = _labels(folder / f"{part}_labels/{number}.csv")
             times, bits = timeline(notes, samples)
             rows.append((int(number), composer, file, samples, len(notes)))
@@ -67,13 +74,19 @@ class Recordings:
     def windows(self, rows: np.ndarray, starts: np.ndarray, size: int) -> np.ndarray:
         """(window, sample), in float32 with full scale at 1."""
         found, audio = np.empty((len(rows), size), np.float32), self._audio
-        for window, row, start in zip(found, rows.tolist(), starts.tolist(), strict=True):
-            window[:] = audio[row][1][start : start + size]
+        wanted = list(zip((audio[row] for row in rows.tolist()), starts.tolist(), strict=True))
+        # Told of all windows first, the disk fetches them together instead of page by page.
+        for (mapping, samples, offset), start in wanted:
+            page, within = divmod(offset + start * samples.itemsize, mmap.PAGESIZE)
+            length = within + size * samples.itemsize
+            mapping.madvise(mmap.MADV_WILLNEED, page * mmap.PAGESIZE, length)
+        for window, (sound, start) in zip(found, wanted, strict=True):
+            window[:] = sound.samples[start : start + size]
         self._unreleased += len(rows)
         if self._unreleased > WINDOWS_BETWEEN_RELEASES:
             self._unreleased = 0
-            for mapping, _ in audio:
-                mapping.madvise(mmap.MADV_DONTNEED)
+            for sound in audio:
+                sound.mapping.madvise(mmap.MADV_DONTNEED)
         found *= self._scales[rows, None]
         return found
 
@@ -84,17 +97,17 @@ class Recordings:
     @cached_property
     def _scales(self) -> np.ndarray:
         return np.array(
-            [2.0**-15 if x.dtype == np.int16 else 1 for _, x in self._audio], np.float32
+            [2.0**-15 if x.samples.dtype == np.int16 else 1 for x in self._audio], np.float32
         )
 
     @cached_property
-    def _audio(self) -> list[tuple[mmap.mmap, np.ndarray]]:
+    def _audio(self) -> list[Sound]:
         # Each mapping holds a file open, and macOS allows only 256 until asked for more.
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 1024)), hard))
         audio = [_mapped(self.folder / file) for file in self.table["file"]]
-        for (_, samples), row in zip(audio, self.table.itertuples(), strict=True):
-            if len(samples) != row.samples:
+        for sound, row in zip(audio, self.table.itertuples(), strict=True):
+            if len(sound.samples) != row.samples:
                 raise FileError(self.folder / row.file, "has changed since it was indexed")
         return audio
 
@@ -137,7 +150,7 @@ def _labels(path: Path) -> np.ndarray:
     return notes.to_numpy(np.int64)
 
 
-def _mapped(path: Path) -> tuple[mmap.mmap, np.ndarray]:
+def _mapped(path: Path) -> Sound:
     try:
         with warnings.catch_warnings(action="ignore", category=wavfile.WavFileWarning):
             rate, found = wavfile.read(path, mmap=True)
@@ -150,4 +163,5 @@ def _mapped(path: Path) -> tuple[mmap.mmap, np.ndarray]:
     with path.open("rb") as file:
         mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     mapping.madvise(mmap.MADV_RANDOM)
-    return mapping, np.frombuffer(mapping, found.dtype, len(found), found.offset)
+    samples = np.frombuffer(mapping, found.dtype, len(found), found.offset)
+    return Sound(mapping, samples, found.offset)
