@@ -1,4 +1,4 @@
-# APML at the recorded size, for under two hours of one CPU core. apml_paper.yaml has the paper's size.
+# APML at the recorded size, for 80 minutes of one CPU core. apml_paper.yaml has the paper's size.
 # Override as in `--config 'apml={seeds: [0], sources: [lakh, maestro, essen]}'`.
 
 apml:

@@ -16,7 +16,7 @@ PUBLISHED = {
     "essen": 140,
 }  # and the seconds that each takes
 PAPER_BACKBONE = 24, 1024
-SECONDS_PER_PARAMETER = 3e-11  # for the time estimate only: to train on one token, on one core
+SECONDS_PER_PARAMETER = 6.5e-11  # for the time estimate only: to train on one token, on one core
 
 
 class Plan(plan.Plan):
@@ -214,4 +214,4 @@ class Plan(plan.Plan):
     ) -> str:
         inputs = self.data | judges | {"trials": trials, "heard": heard}
         where = "apml.sec5_measure:run", f"metrics/apml-seed{seed}", ".csv.gz"
-        return self.costly(*where, inputs, {"seed": seed}, 30, False)
+        return self.costly(*where, inputs, {"seed": seed}, 5, False)
