@@ -98,9 +98,10 @@ def test_padding_is_not_scored_and_a_prefix_is_scored_as_it_is_trained():
     torch.testing.assert_close(trained, player.score(tokens)[0])
 
 
-def test_the_gru_and_its_gradient_match_the_stock_one_for_each_task():
+@pytest.mark.parametrize("time", [1, 7])
+def test_the_gru_and_its_gradient_match_the_stock_one_for_each_task(time):
     layers = [torch.nn.GRU(3, 5, batch_first=True).double() for _ in range(2)]
-    x, start = torch.randn(2, 4, 7, 3).double(), torch.randn(2, 4, 5).double().requires_grad_()
+    x, start = torch.randn(2, 4, time, 3).double(), torch.randn(2, 4, 5).double().requires_grad_()
     ih, hh, ih_bias, hh_bias = map(torch.stack, zip(*(x.parameters() for x in layers), strict=True))
     ours = gru(x @ ih.mT[:, None] + ih_bias[:, None, None], start, hh, hh_bias)
     theirs = torch.stack([layer(x[n], start[n, None])[0] for n, layer in enumerate(layers)])

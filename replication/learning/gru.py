@@ -12,8 +12,17 @@ def gru(projected: Tensor, start: Tensor, weight: Tensor, bias: Tensor) -> Tenso
 
     `projected` is the inputs after their own weights and bias. Gates are in PyTorch's order.
     """
+    if projected.shape[2] == 1:
+        return _step(projected[:, :, 0], start, weight, bias)[:, :, None]
     by_time = projected.permute(2, 0, 1, 3).contiguous()
     return _Recurrence.apply(by_time, start, weight, bias).permute(1, 2, 0, 3)
+
+
+def _step(projected: Tensor, before: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """For sampling, where laying out the recurrence would take longer than its one step."""
+    own, size = torch.baddbmm(bias[:, None], before, weight.mT), before.shape[-1]
+    reset, update, _ = (projected + own).sigmoid().chunk(3, -1)
+    return projected[..., -size:].addcmul(reset, own[..., -size:]).tanh().lerp(before, update)
 
 
 class _Recurrence(torch.autograd.Function):
