@@ -1,4 +1,4 @@
-# A stand-in for two CPU cores, with no download: `snakemake musicnet --configfile` this file.
+# A stand-in for 90 minutes of one CPU core: `snakemake musicnet --configfile` this file.
 
 musicnet:
   audio: synthesised
