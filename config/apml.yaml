@@ -59,7 +59,8 @@ apml:
   writing: {samples: 16, length: 128, top_p: 0.95}  # per task
   strengths: [0, 0.5, 1, 1.5, 2, 3]  # the guidance sweep
   noise: 0.2  # the share of the support's notes that the noise test moves
-  # A source is the first piece whose "style: title" matches.
+  # A source is the first piece whose "style: title" matches. Where a run lacks it or the target,
+  # another stands in, and the figure's table says so.
   cases:
     figure3: {source: "chorales", target: Charlie Parker}
     figure6: {source: "Beethoven: mond_1", target: RnB}

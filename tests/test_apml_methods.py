@@ -11,6 +11,7 @@ from benchmarks.stock_apml import StockCore, meta_gradient
 from replication.apml import names, sec4_training, sec5_methods, sec5_tasks
 from replication.apml.sec5_methods.cyclegan import patch_scores
 from replication.apml.sec5_methods.method import Stage
+from replication.apml.sec5_showcase import case_of
 from replication.apml.sec5_trials import Condition, written
 from replication.learning.compute import Compute
 from replication.learning.gradients import gradient_of
@@ -182,6 +183,15 @@ def test_adapting_lowers_the_free_energy_of_the_queries(stage, weights):
     given = stage.heard(query), query, method.noise(query, "test")
     before = method.inner_loss(per_task(weights["apml"], 2), *given)
     assert (method.inner_loss(method.adapted(weights["apml"], support), *given) < before).all()
+
+
+def test_a_case_study_names_the_music_that_stands_in(stage):
+    about, piece = case_of(stage.benchmark, 0, "style1: piece2", "style3")
+    assert about == {"source": "style1: piece2", "target": "style3", "split": "test", "note": ""}
+    assert (piece == stage.benchmark.pieces[8]).all()
+    both = [case_of(stage.benchmark, n, "a sonata", "bebop")[0] for n in range(2)]
+    assert {about["target"] for about in both} == {"style3", "style5"}
+    assert "'a sonata'" in both[0]["note"] and "'bebop' is no task" in both[0]["note"]
 
 
 def test_the_cache_holds_what_the_backbone_hears(stage):

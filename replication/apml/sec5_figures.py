@@ -96,9 +96,8 @@ def case_study(
         curves.legend(ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
         curves.set_title(f"Free energy, as a mean of {SMOOTHING} tokens", loc="left")
     title = f"Figure {case[-1]}: from {about['source']} to {about['target']}"
-    _write(
-        pd.DataFrame(rows), table, readable, title, "The one piece that each method wrote.", scale
-    )
+    note = "The one piece that each method wrote." + about["note"]
+    _write(pd.DataFrame(rows), table, readable, title, note, scale)
 
 
 def figure4(showcase: str, table: str, readable: str, png: str, pdf: str, *, scale: str) -> None:

@@ -10,8 +10,8 @@ from replication.apml import sec5_methods
 from replication.apml.sec5_listening import free_energy
 from replication.apml.sec5_methods import APML
 from replication.apml.sec5_methods.method import SHOTS, Stage
+from replication.apml.sec5_tasks import Benchmark
 from replication.apml.sec5_trials import Trial, written
-from replication.errors import EncoreError
 from replication.learning.checkpoints import Checkpoint
 from replication.learning.layers import Weights, per_task
 from replication.music import remi
@@ -41,10 +41,11 @@ def run(
         for name, own in config["methods"].items()
     }
     about: dict[str, Any] = {}
-    for case, wanted in config["cases"].items():
-        about[case], source = _source(stage, case, **wanted)
+    for number, (case, wanted) in enumerate(config["cases"].items()):
+        about[case], piece = case_of(stage.benchmark, number, **wanted)
+        source = _opening(piece, config["writing"]["length"] // 2)
         support = stage.tokens(
-            stage.benchmark.trial([wanted["target"]], config["seed"])[0][:, :SHOTS]
+            stage.benchmark.trial([about[case]["target"]], config["seed"])[0][:, :SHOTS]
         )
         prime = stage.compute.tensor(source[None, None]).long()
         players = {name: method.adapt(prior, support) for name, method in methods.items()}
@@ -65,22 +66,34 @@ def run(
     Trial(about, arrays | states).save(output)
 
 
-def _source(stage: Stage, case: str, source: str, target: str) -> tuple[dict[str, str], np.ndarray]:
-    """What the case is, and the source's opening, up to and with a bar line if one is near."""
-    benchmark = stage.benchmark
-    titles = benchmark.pieces.table["style"] + ": " + benchmark.pieces.table["title"]
+def case_of(
+    benchmark: Benchmark, number: int, source: str, target: str
+) -> tuple[dict[str, str], np.ndarray]:
+    """What a case study shows, and its source. Other sources or longer chunks may leave out the
+    music that was asked for; then some of the largest styles stand in, and the note says so."""
+    table, note = benchmark.pieces.table, ""
+    titles = table["style"] + ": " + table["title"]
+
+    def large(split: str) -> str:
+        sizes = benchmark.tasks["chunks"][benchmark.names(split)].nlargest(number + 1)
+        return sizes.index[-1]
+
     matching = titles[titles.str.contains(source, regex=False)]
-    if matching.empty or target not in benchmark.tasks.index:
-        cause = f"no piece is called {source!r}" if matching.empty else f"{target!r} is no task"
-        raise EncoreError(f"apml.cases.{case}: {cause} in apml.sources")
-    piece = benchmark.pieces[matching.index[0]][: stage.config["writing"]["length"] // 2]
+    if matching.empty:
+        matching = titles[table["style"] == large("train")]
+        note += f" No piece is called {source!r}, so another stands in."
+    if target not in benchmark.tasks.index:
+        note += f" {target!r} is no task in this run, so another stands in."
+        target = large("test")
+    about = {"source": matching.iloc[0], "target": target, "note": note}
+    return about | {"split": benchmark.tasks["split"][target]}, benchmark.pieces[matching.index[0]]
+
+
+def _opening(piece: np.ndarray, most: int) -> np.ndarray:
+    """Up to and with a bar line, if one is near."""
+    piece = piece[:most]
     last_bar = np.flatnonzero(piece == remi.BAR)[-1]
-    about = {
-        "source": matching.iloc[0],
-        "target": target,
-        "split": benchmark.tasks["split"][target],
-    }
-    return about, piece[: last_bar + 1] if last_bar > len(piece) // 2 else piece
+    return piece[: last_bar + 1] if last_bar > len(piece) // 2 else piece
 
 
 @torch.no_grad()
