@@ -8,7 +8,7 @@ demo: .venv/workflow.installed
 	@echo; tail -n 3 demo/results/checked.txt
 
 test: .venv/dev.installed
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

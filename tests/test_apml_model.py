@@ -180,7 +180,7 @@ def test_the_schedule_is_a_warm_up_and_then_half_a_cosine():
 
 
 def test_the_papers_size_builds_and_has_a_gradient(monkeypatch):
-    """On tensors without memory. A real step takes a GPU."""
+    """On tensors without memory. A real step takes 16 GB."""
     monkeypatch.undo()
     files = ["apml.yaml", "apml_paper.yaml"]
     paper = load(Path(__file__).parents[1] / "config", files, {})["apml"]
