@@ -1,41 +1,85 @@
-import json
-import os
+import atexit
 import sys
 from pathlib import Path
 
+from snakemake.settings.types import DeploymentMethod
 from snakemake.utils import min_version
 
-min_version("9.0")
+min_version("9.27")
 sys.path.insert(0, workflow.basedir)
 
-from replication.errors import EncoreError
-from replication.workflow import machine
-from replication.workflow.suite import Suite
+from replication import contents
+from replication.files import read_yaml
+from replication.learning.gpus import gpu_jobs, has_nvidia_gpu
+from replication.workflow import machine, settings
+from replication.workflow.ledger import Ledger
+from replication.workflow.results import plain_errors
 
-ROOT = Path(os.path.relpath(workflow.basedir))
-machine.prepare_environment()
-
-# `config` holds only the overrides: the demo lays the same ones over other defaults.
-try:
-    SUITE = Suite(ROOT, config)
-except EncoreError as error:
-    sys.exit(f"error: {error}")
+HOME = Path(workflow.basedir)
 
 
-include: "rules/common.smk"
-include: "rules/jobs.smk"
+configfile: HOME / "config/muml.yaml"
+configfile: HOME / "config/apml.yaml"
+configfile: HOME / "config/musicnet.yaml"
+configfile: HOME / "config/fewshot.yaml"
 
 
-onstart:
-    print(machine.announcement(pending_jobs(), SETTINGS["device"], workflow.cores or 1), flush=True)
+with plain_errors():
+    layers = config, read_yaml(HOME / "config/demo.yaml"), workflow.config_settings.overwrite_config
+    small = settings.checked(settings.layered(*layers), HOME / "config/schema.yaml")
+    config.update(settings.checked(config, HOME / "config/schema.yaml"))
+machine.prepare_environment(
+    DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+)
+contents.remember_digests(Path(".snakemake/digests.json").absolute())
+if has_nvidia_gpu() and "gpu_jobs" not in workflow.global_resources:
+    workflow.register_resource("gpu_jobs", gpu_jobs())
+
+
+include: "rules/papers.smk"
+include: "rules/fewshot.smk"
+include: "rules/record.smk"
 
 
 rule all:
+    """Every table and figure of MuML, its audit, the verdicts and the report."""
     default_target: True
     input:
-        SUITE.items["check"].output,
+        rules.check.output,
+
+
+module demo:
+    snakefile:
+        "rules/papers.smk"
+    config:
+        small | {"weights": "train", "demo": True}
+    prefix:
+        "demo"
+
+
+use rule * from demo as demo_*
 
 
 rule demo:
+    """The same as `all`, with small models on music that comes with music21."""
     input:
-        SUITE.items["demo_check"].output,
+        rules.demo_check.output,
+
+
+ledger = Ledger()
+ledger.guard(workflow.rules)
+# Snakemake calls no hook in a dry run.
+atexit.register(lambda: workflow.dryrun and machine.announce(workflow, config))
+
+
+onstart:
+    ledger.start(workflow.dag.needrun_jobs())
+    machine.announce(workflow, config)
+
+
+onsuccess:
+    ledger.finish(workflow.dag)
+
+
+onerror:
+    ledger.finish(workflow.dag)

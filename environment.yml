@@ -6,6 +6,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - higher==0.2.1
       - jinja2==3.1.6
       - jsonschema==4.26.0
       - markdown-it-py==4.4.0

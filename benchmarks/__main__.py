@@ -21,7 +21,7 @@ from replication.claims.tables import markdown
 from replication.corpora import bundled
 from replication.errors import EncoreError
 from replication.files import write_text
-from replication.learning.compute import Compute
+from replication.learning.compute import Compute, ComputeConfig, Runtime
 from replication.music.encodings import encode_file
 
 FLOAT32_ONLY = {"sampling", "apml_meta_step", "apml_guidance"}
@@ -49,6 +49,8 @@ def compare(
 ) -> float:
     """Seconds per piece of work with all cores busy. The baseline gets its better arrangement."""
     measure = partial(workers.measure, name, precision, side)
+    if name == "maml_workers":  # one job, with the machine to itself
+        return pool.submit(measure, 1, seconds, True).result()
     side_by_side = [pool.submit(measure, 1, seconds, False) for _ in range(cores)]
     best = 1 / sum(1 / job.result() for job in side_by_side)
     if side == "baseline" and cores > 1 and name not in CPU_ONLY:
@@ -99,9 +101,9 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=list(CASES), metavar="NAME")
     given = parser.parse_args()
     try:
-        compute = Compute.start(given.device, windows=10**9)
+        compute = Compute.start(Runtime(given.device), ComputeConfig(), windows=10**9)
         on_cpu = compute.device == "cpu"
-        left_out = ("_32", "_vmap") if on_cpu and given.quick else ("_vmap",) if on_cpu else ()
+        left_out = ("_workers",) if not on_cpu else ("_vmap", "_32") if given.quick else ("_vmap",)
         names = given.only or [name for name in CASES if not name.endswith(left_out)]
         cores = max(min(given.cores, os.cpu_count() or 1), 1) if on_cpu else 1
         with tempfile.TemporaryDirectory() as scratch:

@@ -26,5 +26,5 @@ class Case:
 
 
 def relative_error(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> float:
-    a, b = (torch.cat([slope.flatten() for slope in slopes]) for slopes in (ours, theirs))
+    a, b = (torch.cat([grad.flatten() for grad in grads]) for grads in (ours, theirs))
     return float((a - b).norm() / b.norm())

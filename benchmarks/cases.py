@@ -1,7 +1,9 @@
 """Each piece of work, done by Encore and by a baseline, with a check that the two agree."""
 
+import copy
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,47 +15,61 @@ from torch import Tensor, nn
 
 from benchmarks import apml_cases, stock_models, stock_musicnet, stock_style
 from benchmarks.case import Case, Music, relative_error
-from benchmarks.same_masks import SameMasks
 from replication.corpora.recordings import Recordings
-from replication.learning import gradients
+from replication.files import read_yaml
 from replication.learning.compute import Compute
+from replication.learning.engines import FastEngine, HigherEngine
 from replication.learning.evaluation import Condition, Evaluator
-from replication.learning.noise import Masks, generator
-from replication.learning.optimizer import Descent, Optimizer
+from replication.learning.gradients import Gradient
+from replication.learning.maml import InnerConfig
+from replication.learning.optimizer import Optimizer, OptimizerConfig
+from replication.learning.params import per_task, with_params
+from replication.learning.randomness import generator
 from replication.learning.sampling import continue_windows
+from replication.learning.seeding import seeded
 from replication.muml import sec4_models
-from replication.muml.sample import WINDOWS_AT_ONCE
-from replication.muml.style import decoded
+from replication.muml.sec6_2_sampling import WINDOWS_AT_ONCE
 from replication.music.encodings import encode_file
 from replication.music.features import features
 from replication.music.midi import read_midi
 from replication.music.overlap import style_overlap
-from replication.musicnet import sec3_training
-from replication.musicnet.sec3_models import MODELS as MUSICNET_MODELS
-from replication.workflow.settings import read_yaml
+from replication.music.token_style import decoded
+from replication.musicnet import sec3_3_training
+from replication.musicnet.sec3_2_models import MODELS as MUSICNET_MODELS
+from replication.musicnet.sec3_2_models import Model
 
 PAPER = read_yaml(Path(__file__).parents[1] / "tables/reported/settings.yaml")
 SUPPORT, RATE = PAPER["episode"]["support"], PAPER["inner"]["rate"]
+INNER = InnerConfig(RATE, 1)
 LENGTH = 3 * PAPER["episode"]["notes"]
 
 
 class Models:
-    """One architecture, both ways, from the same weights."""
+    """One module, under both engines, from the same parameters."""
 
     def __init__(self, architecture: str, compute: Compute) -> None:
-        self.ours = sec4_models.build(architecture, **PAPER["models"][architecture])
-        self.start = {k: v.to(compute.device) for k, v in self.ours.initial_weights(0).items()}
-        self.stock = stock_models.stock(self.ours, self.start)
-        self.masks = Masks(generator(0, "benchmark"), self.ours.dropout, compute.device)
-        self.same = SameMasks(self.ours, LENGTH - 1, compute.device)
+        with seeded(0):
+            self.plain = sec4_models.build(architecture, **PAPER["models"][architecture])
+        self.start = {k: x.clone() for k, x in self.plain.to(compute.device).state_dict().items()}
+        self.compute, self.fast = compute, FastEngine(self.plain, compute)
+
+    def error(self, ours: Callable[[FastEngine], Any], theirs: Callable[[nn.Module], Any]) -> float:
+        """The two sides draw different dropout masks, so they are compared in two steps: the
+        timed code with its uncompiled self, and that with the baseline, without dropout."""
+        eager, quiet = replace(self.compute, compiled=False), copy.deepcopy(self.plain).eval()
+        found = []
+        for engine in (self.fast, FastEngine(self.plain, eager), FastEngine(quiet, eager)):
+            with seeded(0):
+                found.append(ours(engine))
+        return max(relative_error(*found[:2]), relative_error(found[2], theirs(quiet)))
 
     def forward_flops(self, windows: int) -> float:
         matrices = [
             w for k, w in self.start.items() if w.ndim == 2 and k[:4] not in ("toke", "role")
         ]
         per_token = 2 * sum(matrix.numel() for matrix in matrices)
-        if isinstance(self.ours, sec4_models.Transformer):
-            per_token += 4 * self.ours.depth * self.ours.width * (LENGTH - 1)
+        if isinstance(self.plain, sec4_models.Transformer):
+            per_token += 4 * len(self.plain.blocks) * self.plain.output.in_features * (LENGTH - 1)
         return per_token * windows * (LENGTH - 1)
 
 
@@ -64,93 +80,108 @@ def _tolerance(compute: Compute) -> float:
 
 def _training_step(
     models: Models,
-    objective: gradients.Objective,
-    backward: Callable[[nn.Module], object],
+    objective: Callable[[Any], Callable[..., Gradient]],
     batch: Tensor,
-    compute: Compute,
     flops: float,
+    backward: Callable[[nn.Module], None] | None = None,
 ) -> Case:
-    weights = {name: weight.clone() for name, weight in models.start.items()}
-    our_adam = Optimizer(weights, Descent(0.001), {})
-    stock_adam = torch.optim.Adam(models.stock.parameters())
+    """`objective` takes an engine. The baseline is `backward`, or else the engine of `higher`."""
 
-    def baseline() -> None:
-        stock_adam.zero_grad()
-        backward(models.stock)
-        stock_adam.step()
+    def theirs(module: nn.Module) -> list[Any]:
+        if not backward:
+            return objective(HigherEngine(module, models.compute))(module.state_dict(), batch)[1]
+        module.zero_grad()
+        backward(module)
+        return [module.get_parameter(name).grad for name in models.start]
 
-    def error() -> float:
-        reference = models.same.stock(models.start)
-        backward(reference)
-        theirs: Any = [reference.get_parameter(name).grad for name in models.start]
-        return relative_error(objective(models.start, batch, models.same)[1], theirs)
+    params, timed = copy.deepcopy(models.start), objective(models.fast)
+    our_adam = Optimizer(params, OptimizerConfig(0.001), {})
+    module = copy.deepcopy(models.plain)
+    stock_adam = torch.optim.Adam(module.parameters())
+
+    def ours(engine: FastEngine) -> list[Tensor]:
+        return (timed if engine is models.fast else objective(engine))(models.start, batch)[1]
 
     return Case(
-        lambda: our_adam.step(objective(weights, batch, models.masks)[1]),
-        baseline,
-        error,
-        _tolerance(compute),
+        lambda: our_adam.step(timed(params, batch)[1]),
+        lambda: (theirs(module), stock_adam.step()),
+        lambda: models.error(ours, theirs),
+        _tolerance(models.compute),
         flops=flops,
     )
 
 
 def maml_step(architecture: str, tasks: int, vmap: bool, music: Music, compute: Compute) -> Case:
     models, episodes = Models(architecture, compute), compute.tensor(music.episodes[:tasks])
-    objective = gradients.maml(models.ours, gradients.Adaptation(RATE, 1, SUPPORT), compute)
-    method: Any = stock_models.maml_by_vmap if vmap else stock_models.maml_backward
-    backward = partial(method, episodes=episodes, support=SUPPORT, rate=RATE)
+    by_vmap = partial(stock_models.maml_by_vmap, episodes=episodes, support=SUPPORT, rate=RATE)
     # Two gradients cost three forward passes each, and the second derivative six.
     flops = 12 * models.forward_flops(tasks * SUPPORT)
-    return _training_step(models, objective, backward, episodes, compute, flops)
+    return _training_step(
+        models, lambda x: x.maml(INNER, SUPPORT), episodes, flops, by_vmap if vmap else None
+    )
+
+
+def maml_workers(music: Music, compute: Compute) -> Case:
+    """One job's step on two workers, against the same on one. They must agree bit for bit."""
+    models, episodes = Models("transformer", compute), compute.tensor(music.episodes)
+    params = copy.deepcopy(models.start)
+    adam = Optimizer(params, OptimizerConfig(0.001), {})
+    two, one = (
+        FastEngine(models.plain, replace(compute, workers=n)).maml(INNER, SUPPORT) for n in (2, 1)
+    )
+
+    def grads(objective: Callable[..., Gradient]) -> list[Tensor]:
+        with seeded(0):
+            return objective(params, episodes)[1]
+
+    return Case(
+        lambda: adam.step(grads(two)),
+        lambda: adam.step(grads(one)),
+        lambda: relative_error(grads(two), grads(one)),
+        tolerance=0,
+    )
 
 
 def baseline_step(music: Music, compute: Compute) -> Case:
     models = Models("transformer", compute)
     batch = compute.tensor(music.episodes[: PAPER["baseline_batch"], 0])
     return _training_step(
-        models,
-        gradients.plain(models.ours, compute),
-        lambda module: stock_models.loss(module, batch).backward(),
-        batch,
-        compute,
-        flops=3 * models.forward_flops(len(batch)),
+        models, lambda x: x.baseline(), batch, 3 * models.forward_flops(len(batch))
     )
 
 
 def evaluation(music: Music, compute: Compute) -> Case:
+    """The authors' evaluation is their training step without the update."""
     models = Models("transformer", compute)
     episodes = compute.tensor(music.episodes[: 6 if compute.device == "cpu" else 32])
-    evaluator = Evaluator(models.ours, models.start, compute)
-    standard = {"standard": Condition(True, RATE, 1, SUPPORT)}
+    evaluator = Evaluator(models.plain, compute)
 
-    def ours(masks: Masks = models.masks) -> Tensor:
-        scores = evaluator.score(episodes[:, :SUPPORT], episodes[:, SUPPORT:], standard, masks)
-        return scores["standard"].mean(dim=1)
+    def ours(dropout: bool = True) -> Tensor:
+        how = {"": Condition(dropout, RATE, 1, SUPPORT)}
+        scores = evaluator.score(
+            episodes[:, :SUPPORT], episodes[:, SUPPORT:], how, generator(0, "")
+        )
+        return scores[""].mean()
 
-    def baseline(module: nn.Module = models.stock) -> Tensor:
-        return torch.tensor(stock_models.maml_backward(module, episodes, SUPPORT, RATE))
+    def baseline(dropout: bool = True) -> Tensor:
+        engine = HigherEngine(models.plain.train(dropout), compute)
+        return engine.maml(INNER, SUPPORT)(models.start, episodes)[0]
 
-    def error() -> float:
-        reference = baseline(models.same.stock(models.start))
-        return float((ours(models.same).cpu() - reference).abs().max())
-
-    return Case(ours, baseline, error, 1e-3, 4 * models.forward_flops(len(episodes) * SUPPORT))
+    flops = 4 * models.forward_flops(len(episodes) * SUPPORT)
+    return Case(ours, baseline, lambda: float((ours(False) - baseline(False)).abs()), 1e-3, flops)
 
 
 def sampling(music: Music, compute: Compute) -> Case:
     """As for Table 5's baseline: shared weights, dropout off."""
     models, count = Models("transformer", compute), WINDOWS_AT_ONCE[compute.device]
     primes = compute.tensor(np.resize(music.episodes, (1, count, LENGTH)))
-    dice = compute.tensor(generator(0, "dice").random(primes.shape, np.float32))
-    weights = {name: weight[None] for name, weight in models.start.items()}
-    assert isinstance(models.ours, sec4_models.Transformer)
-    ours = partial(continue_windows, models.ours, weights, primes, dice)
-    baseline = partial(
-        stock_models.continue_uncached, models.stock.eval(), primes[0, :5], dice[0, :5]
-    )
+    uniforms = compute.tensor(generator(0, "uniforms").random(primes.shape, np.float32))
+    model = FastEngine(models.plain.eval(), compute).model
+    ours = partial(continue_windows, model, per_task(models.start, 1), primes, uniforms)
+    baseline = partial(stock_models.continue_uncached, models.plain, primes[0, :5], uniforms[0, :5])
 
     def error() -> float:
-        """The share of samples that differ: a draw on a rounding boundary changes the rest."""
+        """The fraction of samples that differ: a draw on a rounding boundary changes the rest."""
         return float((ours()[0, :5] != baseline()).any(dim=1).float().mean())
 
     return Case(ours, baseline, error, tolerance=0.2, baseline_share=5 / count)
@@ -200,20 +231,22 @@ def musicnet_step(number: int, recordings: int, music: Music, compute: Compute) 
         plain = stock_musicnet.PlainLoop(Path(scratch), notes, model, compute.device)
         indexed = Recordings.index(Path(scratch))
         indexed.windows(rows, rows, 1)  # maps the files, which then outlive their names
-    start = {k: 1e4 * x.to(compute.device) for k, x in model.initial_weights(0).items()}
+    with seeded(0):
+        module = Model(model)
+    start = {k: 1e4 * x.to(compute.device) for k, x in module.state_dict().items()}
     weights, theirs = ({k: x.clone() for k, x in start.items()} for _ in range(2))
-    sgd, rng = Optimizer(weights, Descent(1e-9, betas=None), {}), np.random.default_rng(0)
+    sgd, rng = Optimizer(weights, OptimizerConfig(1e-9, betas=None), {}), np.random.default_rng(0)
 
     def gradient(weights: dict[str, Tensor], starts: np.ndarray) -> list[Tensor]:
-        windows, labels = sec3_training.batch(indexed, rows, starts, model.window, compute)
-        return model.gradient(weights, windows, labels, compute.dtype)[1]
+        windows, labels = sec3_3_training.batch(indexed, rows, starts, model.window, compute)
+        return with_params(module, weights).gradient(windows, labels, compute.dtype)[1]
 
     def starts() -> np.ndarray:
-        return sec3_training.random_starts(indexed, rows, model.window, rng)
+        return sec3_3_training.random_starts(indexed, rows, model.window, rng)
 
     def baseline() -> None:
-        for weight, slope in zip(theirs.values(), plain.gradient(theirs, starts()), strict=True):
-            weight.sub_(slope, alpha=1e-9)
+        for weight, grad in zip(theirs.values(), plain.gradient(theirs, starts()), strict=True):
+            weight.sub_(grad, alpha=1e-9)
 
     def error() -> float:
         places = starts()
@@ -227,6 +260,7 @@ CASES: dict[str, Callable[[Music, Compute], Case]] = {
     "maml_transformer_32": partial(maml_step, "transformer", 32, False),
     "maml_transformer_32_vmap": partial(maml_step, "transformer", 32, True),
     "maml_lstm": partial(maml_step, "lstm", 6, False),
+    "maml_workers": maml_workers,
     "baseline_transformer": baseline_step,
     "evaluation": evaluation,
     "sampling": sampling,

@@ -8,13 +8,13 @@ from torch import Tensor, nn
 from torch.distributions import Categorical, Independent, MixtureSameFamily, Normal
 from torch.nn.functional import cross_entropy, softplus
 
-from replication.apml.sec4_core import LAYERS, LEAST_SPREAD, Core
-from replication.learning.layers import Weights
+from replication.apml.sec4_1_core import LAYERS, LEAST_SPREAD, CoreConfig
+from replication.learning.params import Params
 from replication.music.remi import VOCABULARY
 
 
 class StockCore(nn.Module):
-    def __init__(self, core: Core, weights: Weights) -> None:
+    def __init__(self, core: CoreConfig, weights: Params) -> None:
         super().__init__()
         self.core = core
 
@@ -48,7 +48,7 @@ class StockCore(nn.Module):
         for layer, prior, posterior in zip(self.grus, self.priors, self.posteriors, strict=True):
             ih, hh, ih_bias, hh_bias = layer.parameters()
             found += [ih, ih_bias, hh, hh_bias, *prior.parameters(), *posterior.parameters()]
-        return [*found, self.guidance]
+        return [self.guidance, *found]
 
     def mixture(self, heads: nn.ModuleList, states: list[Tensor]) -> MixtureSameFamily:
         size = self.core.context
@@ -78,7 +78,7 @@ class StockCore(nn.Module):
 
 def meta_gradient(
     start: StockCore,
-    hear: Callable[[Tensor], Tensor],
+    features_of: Callable[[Tensor], Tensor],
     episodes: Tensor,
     noise: Tensor,
     shots: int,
@@ -87,11 +87,11 @@ def meta_gradient(
     """First-order MAML. The backbone reads each episode once."""
     totals = [torch.zeros_like(weight) for weight in start.in_our_order()]
     for tokens, own_noise in zip(episodes, noise, strict=True):
-        core, heard = copy.deepcopy(start), hear(tokens[None])[0]
+        core, features = copy.deepcopy(start), features_of(tokens[None])[0]
         for layer in core.modules():
             if isinstance(layer, nn.GRU):
                 layer.flatten_parameters()
-        beliefs, logits = heard[..., :-VOCABULARY], heard[shots:, :-1, -VOCABULARY:]
+        beliefs, logits = features[..., :-VOCABULARY], features[shots:, :-1, -VOCABULARY:]
         sgd = torch.optim.SGD(core.parameters(), settings["rate"])
         for _ in range(int(settings["steps"])):
             core(beliefs[:shots], own_noise[:shots])[0].backward()

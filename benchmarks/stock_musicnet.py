@@ -11,10 +11,11 @@ from scipy.io import wavfile
 from torch import Tensor
 from torch.nn.functional import avg_pool1d, conv1d
 
-from replication.corpora.recordings import LABEL_COLUMNS, METADATA, RATE
+from replication.corpora.layouts import METADATA
+from replication.corpora.recordings import LABEL_COLUMNS, RATE
 from replication.files import write_table
-from replication.learning.layers import Weights
-from replication.musicnet.sec3_models import Model
+from replication.learning.params import Params
+from replication.musicnet.sec3_2_models import ModelConfig
 
 
 def write_noise(folder: Path, recordings: int, seconds: int) -> list[np.ndarray]:
@@ -38,7 +39,7 @@ def write_noise(folder: Path, recordings: int, seconds: int) -> list[np.ndarray]
     return found
 
 
-def scores(model: Model, weights: Weights, windows: Tensor) -> Tensor:
+def scores(model: ModelConfig, weights: Params, windows: Tensor) -> Tensor:
     if not model.stride:
         return torch.log(1 + torch.relu(windows @ weights["w"])) @ weights["beta"]
     hidden = conv1d(windows[:, None], weights["w"].T[:, None], stride=model.stride)
@@ -49,7 +50,9 @@ def scores(model: Model, weights: Weights, windows: Tensor) -> Tensor:
 class PlainLoop:
     """It holds all the audio in memory."""
 
-    def __init__(self, folder: Path, notes: list[np.ndarray], model: Model, device: str) -> None:
+    def __init__(
+        self, folder: Path, notes: list[np.ndarray], model: ModelConfig, device: str
+    ) -> None:
         files = sorted(folder.glob("*_data/*.wav"), key=lambda path: int(path.stem))
         self.audio = [wavfile.read(path)[1] for path in files]
         self.trees = [IntervalTree.from_tuples(rows.tolist()) for rows in notes]
@@ -65,7 +68,7 @@ class PlainLoop:
                 labels[row, note.data] = 1
         return windows, labels
 
-    def gradient(self, weights: Weights, starts: np.ndarray) -> Sequence[Tensor]:
+    def gradient(self, weights: Params, starts: np.ndarray) -> Sequence[Tensor]:
         windows, labels = (torch.from_numpy(x).to(self.device) for x in self.batch(starts))
         leaves = {name: weight.detach().requires_grad_() for name, weight in weights.items()}
         loss = (scores(self.model, leaves, windows) - labels).square().sum() / 2

@@ -9,8 +9,8 @@ import torch
 
 from benchmarks.case import Case, Music
 from benchmarks.cases import CASES
-from replication.learning.compute import Compute
-from replication.learning.product import product
+from replication.learning.compute import Compute, ComputeConfig, Runtime
+from replication.learning.fast.linear import matmul
 
 _music: Music
 _barrier: Barrier
@@ -25,7 +25,9 @@ def start(music: Music, barrier: Barrier, device: str) -> None:
 @cache
 def _case(name: str, precision: str) -> Case:
     # As in a run at the paper's scale, which is long enough to compile.
-    return CASES[name](_music, Compute.start(_device, precision, windows=10**9))
+    return CASES[name](
+        _music, Compute.start(Runtime(_device), ComputeConfig(precision), windows=10**9)
+    )
 
 
 def _timed(work: Callable[[], object], at_least: float = 0) -> float:
@@ -71,7 +73,10 @@ def measure(
 
 def product_rate(precision: str) -> float:
     """Operations per second in a large matrix product, on one core or on the GPU."""
-    compute, size = Compute.start(_device, precision), 1536 if _device == "cpu" else 8192
-    matrix = torch.randn(1, size, size, device=compute.device).to(compute.dtype)
-    _timed(lambda: product(matrix, matrix))
-    return 2 * size**3 / _timed(lambda: product(matrix, matrix), 0.5)
+    compute, size = (
+        Compute.start(Runtime(_device), ComputeConfig(precision)),
+        1536 if _device == "cpu" else 8192,
+    )
+    matrix = torch.randn(size, size, device=compute.device).to(compute.dtype)
+    _timed(lambda: matmul(matrix, matrix))
+    return 2 * size**3 / _timed(lambda: matmul(matrix, matrix), 0.5)

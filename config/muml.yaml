@@ -6,6 +6,8 @@ sources:
   maestro: https://storage.googleapis.com/magentadata/datasets/maestro/v2.0.0/maestro-v2.0.0-midi.zip
 device: auto  # auto, cpu or cuda
 weights: train  # or recorded: evaluate the checkpoints in weights/ instead of training
+accept_other_code: false  # true also takes results that other code made from the same settings
+engine: fast  # or higher, which trains and adapts the same modules as the authors did
 strict: false  # true also fails on the claims in known_deviations.yaml
 node: [muml]  # whose jobs `snakemake node_jobs` lists: muml, apml, leaderboard, generator
 
@@ -17,9 +19,9 @@ test_batches_for: {}  # exceptions, such as {maestro: 100}
 test_seed: 0  # of the test tasks, which are the same for every model
 validate_every: 500
 
-# These decide how numbers are rounded, so they are settings and do not follow --cores.
 compute:
-  threads: 1  # per job
+  threads: auto  # of each job that trains or measures; auto gives more than 1 to long MuML jobs
+  # These decide how numbers are rounded, so changing them trains again.
   precision: auto  # bfloat16 where the hardware has it, else float32
   compile: auto  # where there is a compiler and the job is long enough to repay it
 

@@ -13,6 +13,8 @@ properties:
       musicnet_weights: {type: [string, "null"]}
   device: {enum: [auto, cpu, cuda]}
   weights: {enum: [train, recorded]}
+  accept_other_code: {type: boolean}
+  engine: {enum: [fast, higher]}
   strict: {type: boolean}
   node: {type: array, minItems: 1, items: {enum: [muml, apml, leaderboard, generator]}}
   seeds: &seeds {type: array, minItems: 1, uniqueItems: true, items: &seed {type: integer, minimum: 0}}
@@ -39,7 +41,7 @@ properties:
     type: object
     additionalProperties: false
     properties:
-      threads: *count
+      threads: {type: [integer, string], minimum: 1, pattern: "^(auto|[1-9][0-9]*)$"}
       precision: {enum: [auto, float32, bfloat16]}
       compile: {enum: [auto, true, false]}
   episode:

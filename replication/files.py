@@ -38,6 +38,20 @@ def atomic(path: str | Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def resume_path(output: str | Path) -> Path:
+    """Where a job keeps unfinished work. Snakemake deletes a failed job's output, but not this."""
+    return Path(f"{output}.resume")
+
+
+def read_yaml(path: str | Path) -> Any:
+    import yaml  # here, because a bare node may lack it
+
+    try:
+        return yaml.safe_load(Path(path).read_bytes())
+    except yaml.YAMLError as error:
+        raise FileError(path, f"not valid YAML ({error})") from error
+
+
 def check_writable(path: Path, overwrite: bool) -> None:
     """Refuses an output before the work on it is done."""
     if path.is_dir():
@@ -67,8 +81,8 @@ def digest(*parts: bytes) -> str:
     return running.hexdigest()[:16]
 
 
-def settings_digest(settings: object) -> str:
-    return digest(json.dumps(settings, sort_keys=True).encode())
+def json_digest(value: object) -> str:
+    return digest(json.dumps(value, sort_keys=True).encode())
 
 
 def write_table(frame: "pd.DataFrame", path: str | Path) -> None:

@@ -1,4 +1,4 @@
-"""Runs the long jobs on a machine that has a GPU and little else, and brings their results home.
+"""Runs the long jobs on a machine that has a GPU and little else, and imports their results.
 
 `snakemake node_jobs` writes the token files and the list of jobs. docs/running.md has the steps.
 """
@@ -6,31 +6,39 @@
 import argparse
 import io
 import json
+import shlex
+import signal
 import subprocess
 import sys
 import time
 import zipfile
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
+from replication.contents import file_digest
 from replication.errors import EncoreError, FileError
-from replication.files import atomic, digest, write_text
+from replication.files import atomic, digest, resume_path
+from replication.learning.gpus import gpu_jobs, has_nvidia_gpu
 from replication.learning.headers import read_header
-from replication.workflow.job import OUT_OF_TIME, Job, imported_path, resume_path
+from replication.progress import OUT_OF_TIME
 
 PART_BYTES = 15 * 2**20
 # Before the time limit: jobs are asked to stop, and those that have not are killed.
 SECONDS_TO_STOP, SECONDS_TO_PACK = 20, 5
 
 
-def write_jobs(tokens: list[str], output: str, *, jobs: list[str]) -> None:
-    write_text(output, json.dumps(jobs, indent=1))
+class Job(NamedTuple):
+    command: str  # as Snakemake would run it
+    inputs: list[str]
+    output: str
 
 
 def read_jobs(path: Path) -> list[Job]:
     if not path.exists():
         raise FileError(path, "no list of jobs here; `snakemake node_jobs` writes it")
-    return [Job.from_json(job) for job in json.loads(path.read_bytes())]
+    return [Job(**job) for job in json.loads(path.read_bytes())]
 
 
 def run(
@@ -39,29 +47,30 @@ def run(
     """Works through the pending jobs, packs what is new, and says whether no job failed."""
     end = time.time() + seconds
     deadline, kill_at = end - min(SECONDS_TO_STOP, seconds / 4), end - SECONDS_TO_PACK
-    machine = json.dumps({"device": device, "deadline": deadline})
     out.mkdir(parents=True, exist_ok=True)
-    _take_imported(jobs)
     waiting = [job for job in jobs if not Path(job.output).exists()]
     to_come = {job.output for job in waiting}
-    for file in {file for job in waiting for file in job.input_files} - to_come:
+    for file in {file for job in waiting for file in job.inputs} - to_come:
         if not Path(file).exists():
             raise FileError(file, "is needed here; copy the whole results folder to this machine")
 
     def work(job: Job) -> bool:
-        command = [sys.executable, "-m", "replication.workflow.job", job.to_json(), machine]
-        try:
-            done = subprocess.run([*command, f"{job.output}.log"], timeout=kill_at - time.time())
-        except subprocess.TimeoutExpired:
-            return True
-        return done.returncode in (0, OUT_OF_TIME)
+        command = [sys.executable, *shlex.split(job.command)[1:]]
+        command += ["--device", device] if "--device" in command else []
+        with subprocess.Popen(command) as process:
+            for until, request in ((deadline, signal.SIGUSR1), (kill_at, signal.SIGKILL)):
+                try:
+                    return process.wait(until - time.time()) in (0, OUT_OF_TIME, -signal.SIGUSR1)
+                except subprocess.TimeoutExpired:
+                    process.send_signal(request)
+        return True
 
     started: dict[Future[bool], Job] = {}
     try:
         with ThreadPoolExecutor(parallel) as pool:
             while True:
                 busy = {future for future in started if not future.done()}
-                ready = [j for j in waiting if all(Path(f).exists() for f in j.input_files)]
+                ready = [j for j in waiting if all(Path(f).exists() for f in j.inputs)]
                 if ready and len(busy) < parallel and time.time() < deadline:
                     waiting.remove(ready[0])
                     started[pool.submit(work, ready[0])] = ready[0]
@@ -102,7 +111,7 @@ def pack(jobs: list[Job], out: Path) -> list[Path]:
 
 
 def bring_home(jobs: list[Job], parts: list[Path]) -> None:
-    """Leaves each result where its job will find it. Nothing finished here is replaced."""
+    """Puts each result in its place. Nothing finished here is replaced."""
     packs = []
     for stem in sorted({part.stem for part in parts}):
         data = b"".join(part.read_bytes() for part in sorted(parts) if part.stem == stem)
@@ -110,40 +119,27 @@ def bring_home(jobs: list[Job], parts: list[Path]) -> None:
             raise FileError(f"{stem}.*", "a part is missing, damaged or renamed")
         packs.append(zipfile.ZipFile(io.BytesIO(data)))
 
-    lacks_checkpoints = False
     results = [(pack, json.loads(pack.read("made_from.json"))) for pack in packs]
     # In the order of the jobs, so that a checkpoint arrives before what was measured on it.
-    for job in jobs:
-        finished, unfinished = imported_path(job.output), resume_path(job.output)
-        for pack, made_from in results:
-            for name, path in ((Path(job.output).name, finished), (unfinished.name, unfinished)):
-                inputs = made_from.pop(name, None)
-                if inputs is None or Path(job.output).exists() or finished.exists():
-                    continue
-                here = zip(job.input_files, _input_digests(job), inputs, strict=True)
-                differing = [(file, ours) for file, ours, theirs in here if ours != theirs]
-                if any(ours or not _trains(file) for file, ours in differing):
-                    print(f"Left out {name}: it was computed from other inputs than those here")
-                    continue
-                lacks_checkpoints |= bool(differing)
-                with atomic(path) as scratch:
-                    scratch.write_bytes(pack.read(name))
-                    if path.exists() and read_header(path)["step"] > read_header(scratch)["step"]:
-                        scratch.write_bytes(path.read_bytes())
-                if path == finished:
-                    unfinished.unlink(missing_ok=True)
-                print(f"Imported {name}")
+    for job, (pack, made_from) in product(jobs, results):
+        for path in (Path(job.output), resume_path(job.output)):
+            inputs = made_from.pop(path.name, None)
+            if inputs is None or Path(job.output).exists():
+                continue
+            # A checkpoint may have stayed on the node. Any other input must be the same here.
+            here = zip(job.inputs, _input_digests(job), inputs, strict=True)
+            if any(ours != theirs and (ours or not _trains(file)) for file, ours, theirs in here):
+                print(f"Left out {path.name}: it was computed from other inputs than those here")
+                continue
+            with atomic(path) as scratch:
+                scratch.write_bytes(pack.read(path.name))
+                if path.exists() and read_header(path)["step"] > read_header(scratch)["step"]:
+                    scratch.write_bytes(path.read_bytes())
+            if Path(job.output).exists():
+                resume_path(job.output).unlink(missing_ok=True)
+            print(f"Imported {path.name}")
     for name in (name for _, made_from in results for name in made_from):
-        print(f"Left out {name}: no job here has its settings")
-    if lacks_checkpoints:
-        # Snakemake would train them again on its way to a result that only waits for its job.
-        _take_imported(jobs)
-
-
-def _take_imported(jobs: list[Job]) -> None:
-    for job in jobs:
-        if imported_path(job.output).exists():
-            job.run()
+        print(f"Left out {name}: no job here has its settings and code")
 
 
 def _trains(output: str) -> bool:
@@ -151,8 +147,7 @@ def _trains(output: str) -> bool:
 
 
 def _input_digests(job: Job) -> list[str | None]:
-    found = (next(filter(Path.exists, [Path(f), imported_path(f)]), None) for f in job.input_files)
-    return [digest(path.read_bytes()) if path else None for path in found]
+    return [file_digest(file) if Path(file).exists() else None for file in job.inputs]
 
 
 def main() -> None:
@@ -163,7 +158,9 @@ def main() -> None:
     there.add_argument("--minutes", type=float, required=True, help="the time limit")
     there.add_argument("--out", type=Path, required=True, help="the folder for the packed results")
     there.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
-    there.add_argument("--parallel", type=int, default=4, help="jobs at once (default 4)")
+    there.add_argument(
+        "--parallel", type=int, help="jobs at once (by default, what the GPUs hold, or 4)"
+    )
     there.add_argument(
         "--no-checkpoints", action="store_true", help="pack only what was measured and written"
     )
@@ -175,7 +172,11 @@ def main() -> None:
         if given.command == "import":
             bring_home(jobs, given.parts)
             return
-        how = given.device, max(given.parallel, 1), not given.no_checkpoints
+        how = (
+            given.device,
+            max(given.parallel or (gpu_jobs() if has_nvidia_gpu() else 4), 1),
+            not given.no_checkpoints,
+        )
         if not run(jobs, given.minutes * 60, given.out, *how):
             raise EncoreError("a job failed, as shown above; the other results are packed")
     except (EncoreError, OSError) as error:

@@ -1,20 +1,24 @@
-"""A progress bar with time remaining. Hand-made, since a bare GPU node may have no tqdm."""
+"""A progress bar with time remaining. It needs no tqdm, which a bare GPU node may lack."""
 
 import re
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
 
+STOP = threading.Event()  # asks this process's job to save its work and stop
+OUT_OF_TIME = 3  # the exit status of a job that did so
+
 
 class OutOfTime(Exception):
-    """A job reached its deadline. What it could save is saved."""
+    """A job was asked to stop. What it could save is saved."""
 
 
 def label_of(output: str | Path) -> str:
-    """A job's output file, less the digest of its settings and its ending."""
-    return re.sub(r"(-[0-9a-f]{8})?\..*", "", Path(output).name)
+    """A job's output file, without its digest and its ending."""
+    return re.sub(r"(-[0-9a-f]{8})*\..*", "", Path(output).name)
 
 
 def clock(seconds: float) -> str:
@@ -22,17 +26,16 @@ def clock(seconds: float) -> str:
 
 
 class Progress:
-    """Counts from `start` to `stop`, and raises `OutOfTime` between items after `deadline`."""
+    """Counts from `start` to `stop`, and raises `OutOfTime` between items once `STOP` is set."""
 
-    def __init__(self, label: str, stop: int, start: int = 0, deadline: float | None = None):
-        self.label, self.start, self.stop, self.deadline = label, start, stop, deadline
-        self.note = ""
+    def __init__(self, label: str, stop: int, start: int = 0) -> None:
+        self.label, self.start, self.stop, self.note = label, start, stop, ""
 
     def __iter__(self) -> Iterator[int]:
         terminal = sys.stderr.isatty()
         began = due = time.monotonic()
         for item in range(self.start, self.stop):
-            if self.deadline is not None and time.time() > self.deadline:
+            if STOP.is_set():
                 raise OutOfTime(f"{self.label} stopped at {item:,} of {self.stop:,}")
             yield item
             now = time.monotonic()

@@ -1,3 +1,4 @@
+import contextlib
 import os
 from pathlib import Path
 
@@ -5,10 +6,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from filelock import FileLock
+from helpers import encode_published, snakemake
 from hypothesis import settings
+from pretend_gpu import pretend_gpu
 
-from replication.apml.sec5_pieces import COLUMNS, Pieces
+from replication import progress
+from replication.apml.sec5_2_pieces import COLUMNS, Pieces
+from replication.configs import from_plain
 from replication.corpora.tokens import Corpus
+from replication.muml.sec5_3_training import Config
 from replication.music import remi
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
@@ -34,12 +41,9 @@ def reference():
 
 @pytest.fixture(scope="session")
 def real_tokens(data, tmp_path_factory):
-    from replication.corpora.encode import published
-
     paths = {name: tmp_path_factory.mktemp(name) / "tokens.npz" for name in ("lakh", "maestro")}
     for name, path in paths.items():
-        nowhere = {name: "file:///nowhere"}
-        published(path, name=name, encoding=f"muml-{name}", data=data, sources=nowhere)
+        encode_published(path, name, data)
     return paths
 
 
@@ -78,22 +82,33 @@ def styled_pieces():
 
 @pytest.fixture
 def config():
-    return {
-        "method": "maml",
-        "model": {
-            "architecture": "transformer",
-            "width": 16,
-            "depth": 1,
-            "dropout": 0.1,
-            "heads": 2,
-        },
-        "seed": 0,
-        "steps": 12,
-        "notes": 4,
-        "batch": 2,
-        "learning_rate": 0.01,
-        "validate_every": 5,
-        "compute": {"threads": 1, "precision": "auto", "compile": False},
-        "episode": {"task": "genre", "support": 2, "query": 3, "notes": 4},
-        "inner": {"rate": 0.1, "steps": 1},
-    }
+    size = {"architecture": "transformer", "width": 16, "depth": 1, "dropout": 0.1, "heads": 2}
+    settings = {"corpus": "toy", "encoding": "sixteenth", "method": "maml", "model": size}
+    settings |= {"seed": 0, "steps": 12, "notes": 4, "batch": 2, "learning_rate": 0.01}
+    settings |= {"episode": {"task": "genre", "support": 2, "query": 3, "notes": 4}}
+    settings |= {"inner": {"rate": 0.1, "steps": 1}, "compute": {"compile": False}}
+    return from_plain(Config, settings)
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory, worker_id):
+    """The folder of one run of the demo, which all test processes share, and what it printed."""
+    base = tmp_path_factory.getbasetemp()
+    base = base if worker_id == "master" else base.parent
+    with FileLock(base / "demo.lock"):
+        if not (base / "demo.txt").exists():
+            (base / "demo.txt").write_text(snakemake(base / "my demo", "demo", "--cores", "2"))
+    return base / "my demo", (base / "demo.txt").read_text()
+
+
+@pytest.fixture
+def stop():
+    """The event that asks a job to save its work and stop."""
+    yield progress.STOP
+    progress.STOP.clear()
+
+
+@pytest.fixture
+def gpu():
+    """A context in which "cuda" works: on the real device if there is one, or else a stand-in."""
+    return contextlib.nullcontext if torch.cuda.is_available() else pretend_gpu

@@ -1,16 +1,29 @@
+import contextlib
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import torch
+from snakemake.api import SnakemakeApi
+from snakemake.settings.enums import Quietness
+from snakemake.settings.types import ConfigSettings, OutputSettings, ResourceSettings
 
+from replication.corpora.encode import published
+from replication.corpora.published import DataPlace
+from replication.files import read_yaml
 from replication.learning.checkpoints import Checkpoint
+from replication.learning.compute import Runtime
 from replication.music.midi import write_midi
 from replication.music.notes import Notes
+from replication.workflow.results import Results
 
 ROOT = Path(__file__).parents[1]
+CPU = Runtime("cpu", validate_every=5)
 NOWHERE = "'file:///nowhere'"
 OFFLINE = (
     f"sources={{lakh: {NOWHERE}, maestro: {NOWHERE}, musicnet: {NOWHERE}, "
@@ -26,20 +39,16 @@ def perturbed(checkpoint, folder, size):
     return folder / "perturbed.safetensors"
 
 
-def snakemake(folder, *arguments, config=(), succeeds=True):
-    command = [
-        sys.executable,
-        "-m",
-        "snakemake",
-        "-s",
-        ROOT / "Snakefile",
-        "-d",
-        folder,
-        *arguments,
-    ]
+def encode_published(path, name, data):
+    pinned = read_yaml(ROOT / "config/tokens.yaml")[f"{name}.muml-{name}"]
+    published(path, name, f"muml-{name}", pinned, DataPlace(data, {name: "file:///nowhere"}))
+
+
+def snakemake(folder, *arguments, config=(), succeeds=True, root=ROOT):
+    command = [sys.executable, "-m", "snakemake", "-s", root / "Snakefile", "-d", folder]
     done = subprocess.run(
-        [*command, "--config", OFFLINE, "device=cpu", *config],
-        cwd=ROOT,
+        [*command, *arguments, "--config", OFFLINE, "device=cpu", *config],
+        cwd=root,
         env=os.environ | {"no_proxy": "127.0.0.1"},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -47,6 +56,26 @@ def snakemake(folder, *arguments, config=(), succeeds=True):
     )
     assert (done.returncode == 0) == succeeds, done.stdout
     return done.stdout
+
+
+def rules_run(printed):
+    return set(re.findall(r"^(?:local)?rule (\w+):", printed, re.MULTILINE))
+
+
+def parsed(folder, **overrides):
+    """The Snakefile's names, such as `result`, under these settings. It runs no job."""
+    with SnakemakeApi(OutputSettings(quiet={Quietness.ALL})) as api, mock.patch.dict(os.environ):
+        settings = {"config_settings": ConfigSettings(config=overrides), "workdir": folder}
+        workflow = api.workflow(ResourceSettings(cores=1), snakefile=ROOT / "Snakefile", **settings)
+        return SimpleNamespace(**workflow._workflow.globals)
+
+
+def planned(folder, target, **overrides):
+    """How each file that a rule needs would be made, by file."""
+    names = parsed(folder, **overrides)
+    results = Results.by_prefix["demo/" if target.startswith("demo_") else ""]
+    with contextlib.chdir(folder):
+        return {k: x for k, x in results.lineage(names.outputs_of(target)).items() if x}
 
 
 def tune(style, seed, count=200):

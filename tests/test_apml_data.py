@@ -11,10 +11,11 @@ from helpers import folder_of, tune
 from hypothesis import given
 from hypothesis import strategies as st
 
-from replication.apml import sec5_pieces
-from replication.apml.sec5_pieces import COLUMNS, Pieces
-from replication.apml.sec5_tasks import SPLITS, benchmark_of
+from replication.apml import sec5_2_pieces
+from replication.apml.sec5_2_pieces import COLUMNS, Pieces
+from replication.apml.sec5_2_tasks import SPLITS, TasksConfig, benchmark_of
 from replication.corpora import styles
+from replication.corpora.published import DataPlace
 from replication.corpora.styles import Played, Styled
 from replication.errors import EncoreError
 from replication.music import remi
@@ -23,7 +24,7 @@ from replication.music.notes import Notes
 
 TASKS = {"seed": 0, "chunk": 40, "least_tokens": 12, "most_chunks": 99, "most_variance": 9}
 TASKS |= {"split": {"train": 5, "validation": 2, "test": 2}, "test_styles": ["style4"]}
-FILTERS = {"least_tokens": 256, "most_tokens": 10000, "sources": {}}
+FILTERS = {"least_tokens": 256, "most_tokens": 10000}
 NOTE = st.tuples(
     st.integers(1, 70), *map(st.sampled_from, (remi.PITCHES, remi.VELOCITIES, remi.DURATIONS))
 )
@@ -63,7 +64,7 @@ def test_chords_are_read_as_miditok_reads_them_and_broken_notes_are_passed_over(
     ],
 )
 def test_the_filters_of_the_appendix(played, outcome):
-    assert sec5_pieces.filtered(Styled("", "", "", "", lambda: played), 256, 10000)[0] == outcome
+    assert sec5_2_pieces.filtered(Styled("", "", "", "", lambda: played), 256, 10000)[0] == outcome
 
 
 def test_a_folder_and_its_archive_give_the_same_pieces_without_drums(tmp_path):
@@ -76,8 +77,11 @@ def test_a_folder_and_its_archive_give_the_same_pieces_without_drums(tmp_path):
     with tarfile.open(tmp_path / "b/styles/piano_midi_de.tar.xz", "w:xz") as archive:
         archive.add(folder, "midis/Albéniz")
     for x in "ab":
-        sec5_pieces.encode(
-            tmp_path / f"{x}.npz", name="piano_midi_de", data=tmp_path / x, **FILTERS
+        sec5_2_pieces.encode(
+            tmp_path / f"{x}.npz",
+            name="piano_midi_de",
+            place=DataPlace(tmp_path / x, {}),
+            **FILTERS,
         )
     a, b = (Pieces.load(tmp_path / f"{x}.npz") for x in "ab")
     assert a.outcomes == b.outcomes == {"piano_midi_de": {"kept": 2, "invalid": 1, "no piano": 1}}
@@ -87,7 +91,9 @@ def test_a_folder_and_its_archive_give_the_same_pieces_without_drums(tmp_path):
 @pytest.mark.parametrize("name", ["giantmidi", "piano_midi_de", "weimar"])
 def test_a_source_that_is_lacking_is_named(name, tmp_path):
     with pytest.raises(EncoreError, match=r"(?s)styles/\w+.* is missing.*https://.*apml.sources"):
-        sec5_pieces.encode(tmp_path / "out.npz", name=name, data=tmp_path, **FILTERS)
+        sec5_2_pieces.encode(
+            tmp_path / "out.npz", name=name, place=DataPlace(tmp_path, {}), **FILTERS
+        )
 
 
 def test_an_archive_of_pieces_cannot_write_outside_its_folder(tmp_path, monkeypatch):
@@ -137,7 +143,7 @@ def test_other_performances_and_transposed_copies_are_one_work(tmp_path):
     parts = [remi.encode(x) for x in (score, rolled, raised, tune("high", 0), tune("high", 1))]
     rows = [("toy", "toy", "style", n, f"work{n}", len(x)) for n, x in enumerate(parts)]
     Pieces(pd.DataFrame(rows, columns=COLUMNS), np.concatenate(parts), {}).save(tmp_path / "in")
-    sec5_pieces.merge([tmp_path / "in"], tmp_path / "out")
+    sec5_2_pieces.merge([tmp_path / "in"], tmp_path / "out")
     assert Pieces.load(tmp_path / "out").table["work"].tolist() == [0, 0, 0, 1, 2]
     assert joined(np.array([0, 0, 1, 2]), np.array([0, 1, 1, 2])).tolist() == [0, 0, 0, 1]
 
@@ -158,7 +164,9 @@ def test_maestros_performances_of_one_piece_are_found_by_their_notes(data):
 def test_no_work_crosses_a_split_or_lies_on_both_sides_of_an_episode(styled_pieces, seed):
     rng, table = np.random.default_rng(seed), styled_pieces.table.copy()
     table.loc[rng.choice(54, 14), "work"] = rng.choice(54, 14)
-    made = benchmark_of(Pieces(table, styled_pieces.tokens, {}), np.eye(54), TASKS | {"seed": seed})
+    made = benchmark_of(
+        Pieces(table, styled_pieces.tokens, {}), np.eye(54), TasksConfig(**TASKS | {"seed": seed})
+    )
     work = table["work"].to_numpy()[made.chunks["piece"]]
     used = {x: set(work[made.chunks["style"].isin(made.names(x))]) for x in SPLITS}
     used["train"] |= set(table["work"][made.pretraining])
@@ -174,7 +182,7 @@ def test_no_work_crosses_a_split_or_lies_on_both_sides_of_an_episode(styled_piec
 
 
 def test_chunks_start_at_bars_and_do_not_overlap(styled_pieces):
-    made = benchmark_of(styled_pieces, np.eye(54), TASKS | {"chunk": 70})
+    made = benchmark_of(styled_pieces, np.eye(54), TasksConfig(**TASKS | {"chunk": 70}))
     chunks, tokens = made.chunks, made.tokens(made.chunks.index)
     assert (tokens[:, 0] == remi.BAR).all() and (
         chunks["start"].shift(-1).dropna() >= chunks["stop"][:-1]
@@ -188,7 +196,7 @@ def test_chunks_start_at_bars_and_do_not_overlap(styled_pieces):
 def test_a_scattered_style_is_no_task_and_too_few_styles_are_an_error(styled_pieces):
     embeddings = np.repeat(np.eye(9), 6, 0)
     embeddings[6:12] = np.eye(9)[:6]
-    made = benchmark_of(styled_pieces, embeddings, TASKS | {"most_variance": 0.9})
+    made = benchmark_of(styled_pieces, embeddings, TasksConfig(**TASKS | {"most_variance": 0.9}))
     assert made.names("incoherent") == ["style1"]
     with pytest.raises(EncoreError, match="no train task"):
-        benchmark_of(styled_pieces, np.eye(54), TASKS | {"most_variance": 0.5})
+        benchmark_of(styled_pieces, np.eye(54), TasksConfig(**TASKS | {"most_variance": 0.5}))

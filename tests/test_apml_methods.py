@@ -1,5 +1,6 @@
 """That each method's mechanism acts, on made-up styles and a backbone trained on some of them."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -8,26 +9,21 @@ import torch
 
 from benchmarks.case import relative_error
 from benchmarks.stock_apml import StockCore, meta_gradient
-from replication.apml import names, sec4_training, sec5_methods, sec5_tasks
-from replication.apml.sec5_methods.cyclegan import patch_scores
-from replication.apml.sec5_methods.method import Stage
-from replication.apml.sec5_showcase import case_of
-from replication.apml.sec5_trials import Condition, written
-from replication.learning.compute import Compute
+from replication.apml import names, sec4_3_training, sec5_2_tasks, sec5_4_baselines
+from replication.apml.learner import Stage, StageConfig, StageFiles, WritingConfig
+from replication.apml.sec4_1_backbone import BackboneConfig
+from replication.apml.sec5_5_trials import Scenario, written
+from replication.apml.sec5_7_case_studies import case_of
+from replication.learning.compute import Compute, ComputeConfig, Runtime
 from replication.learning.gradients import gradient_of
-from replication.learning.layers import per_task
-from replication.learning.optimizer import Descent, Optimizer
+from replication.learning.optimizer import Optimizer, OptimizerConfig
+from replication.learning.params import per_task, with_params
 from replication.music import remi
 
 TASKS = {"seed": 0, "chunk": 40, "least_tokens": 40, "most_chunks": 12, "most_variance": 9}
 TASKS |= {"split": {"train": 6, "validation": 1, "test": 2}, "test_styles": ["style3", "style5"]}
-CONFIG = {
-    "seed": 0,
-    "tokens_at_once": 9999,
-    "validate_every": 999,
-    "compute": {"precision": "float32"},
-}
-CONFIG |= {"writing": {"length": 40, "top_p": 0.95}}
+CONFIG = {"seed": 0, "tokens_at_once": 9999, "compute": ComputeConfig("float32")}
+WRITING = WritingConfig(8, 40, 0.95)
 SIZE = {"depth": 2, "width": 32, "heads": 2, "feed_forward": 48, "reach": 8, "dropout": 0.1}
 GUIDED = {
     "steps": 3,
@@ -51,22 +47,29 @@ SETTINGS = {
     "unadapted": {},
 }
 TRAINED = ["popmag", "groove2groove", "reptile", *names.WITH_A_CORE]
-cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 
 @pytest.fixture(scope="module")
 def stage(styled_pieces, tmp_path_factory):
     paths = [str(tmp_path_factory.mktemp("apml") / x) for x in ("a.npz", "b.npz", "c.safetensors")]
     styled_pieces.save(paths[0])
-    sec5_tasks.benchmark_of(styled_pieces, np.eye(54), TASKS).save(paths[1])
-    config = {"backbone": SIZE, "steps": 150, "batch": 8, "length": 48, "transpose": 0}
-    config |= {"descent": {"rate": 0.01}}
-    sec4_training.pretrain(*paths, config=CONFIG | config)
-    return Stage.load(*paths, CONFIG, "cpu")
+    sec5_2_tasks.benchmark_of(styled_pieces, np.eye(54), sec5_2_tasks.TasksConfig(**TASKS)).save(
+        paths[1]
+    )
+    size = {
+        "backbone": BackboneConfig(**SIZE),
+        "steps": 150,
+        "batch": 8,
+        "length": 48,
+        "transpose": 0,
+    }
+    config = sec4_3_training.PretrainingConfig(**CONFIG, **size, descent=OptimizerConfig(0.01))
+    sec4_3_training.pretrain(*paths, config, Runtime("cpu"))
+    return Stage.load(StageFiles(*paths), StageConfig(**CONFIG), Runtime("cpu"))
 
 
 def build(stage, name, **changes):
-    return sec5_methods.build(name, stage, SETTINGS[name] | changes)
+    return sec5_4_baselines.build(name, stage, SETTINGS[name] | changes)
 
 
 def trained(method, start, steps, descent, batch=3):
@@ -79,31 +82,33 @@ def trained(method, start, steps, descent, batch=3):
 
 @pytest.fixture(scope="module")
 def weights(stage):
-    core = trained(build(stage, "without_meta_learning"), {}, 30, Descent(0.01), 8)
+    core = trained(build(stage, "without_meta_learning"), {}, 30, OptimizerConfig(0.01), 8)
     found = {name: core if name in names.WITH_A_CORE else {} for name in SETTINGS}
     for name in ("popmag", "groove2groove"):
-        found[name] = trained(build(stage, name), {}, 60, Descent(0.01), 6)
+        found[name] = trained(build(stage, name), {}, 60, OptimizerConfig(0.01), 6)
     found["without_core"] = build(stage, "without_core").initial_weights(core)
     return found | {"reptile": build(stage, "reptile").initial_weights({})}
 
 
 @pytest.mark.parametrize("name", SETTINGS)
 def test_a_method_follows_its_examples_and_keeps_tasks_apart(name, stage, weights):
-    method, (_, support, query) = build(stage, name), Condition().episodes(stage)
-    before = {key: weight.clone() for key, weight in (stage.knowledge | weights[name]).items()}
+    method, (_, support, query) = build(stage, name), Scenario().episodes(stage)
+    before = {
+        key: weight.clone() for key, weight in (stage.backbone.state_dict() | weights[name]).items()
+    }
     together = method.adapt(weights[name], support).logits(query)
     alone = method.adapt(weights[name], support[1:]).logits(query[1:])
     swapped = method.adapt(weights[name], support.flip(0)).logits(query)
     torch.testing.assert_close(together[1:], alone, atol=0.02, rtol=0)
     assert ((together - swapped).abs().max() > 0.02) == (name != "unadapted")
-    torch.testing.assert_close(stage.knowledge | weights[name], before, atol=0, rtol=0)
+    torch.testing.assert_close(stage.backbone.state_dict() | weights[name], before, atol=0, rtol=0)
 
 
 @pytest.mark.parametrize(
     "name", ["fine_tuning", "prompt_tuning", "reptile", "maml_music", "without_core"]
 )
 def test_descending_the_nll_helps_only_the_right_style(name, stage, weights):
-    _, support, query = Condition().episodes(stage)
+    _, support, query = Scenario().episodes(stage)
     right, wrong = (build(stage, name).adapt(weights[name], x) for x in (support, support.flip(0)))
     plain = build(stage, "unadapted").adapt({}, support)
     assert (
@@ -113,7 +118,7 @@ def test_descending_the_nll_helps_only_the_right_style(name, stage, weights):
 
 @pytest.mark.parametrize("name", ["popmag", "groove2groove"])
 def test_an_encoder_learns_to_tell_the_backbone_the_style(name, stage, weights):
-    _, support, query = Condition("train").episodes(stage)
+    _, support, query = Scenario("train").episodes(stage)
     right, wrong = (
         build(stage, name).adapt(weights[name], x) for x in (support, support.roll(1, 0))
     )
@@ -125,34 +130,39 @@ def test_groove2groove_pays_the_kl_of_its_code(stage, weights):
     own["code.weight"], own["code.bias"] = 0 * own["code.weight"], torch.linspace(-1, 1, 16)
     code = torch.distributions.Normal(own["code.bias"][:8], (own["code.bias"][8:] / 2).exp())
     expected = torch.distributions.kl_divergence(code, torch.distributions.Normal(0, 1)).sum()
-    summary = method.summary(Condition().episodes(stage)[1])
-    one, other = (method.encoded(own, summary, torch.full((1, 8), x)) for x in (0.0, 1.0))
+    summary = method.summary(Scenario().episodes(stage)[1])
+    one, other = (
+        with_params(method.network, own)(summary, torch.full((1, 8), x)) for x in (0.0, 1.0)
+    )
     assert one[1].tolist() == pytest.approx([0.1 * expected.item()] * 2)
     assert not torch.allclose(one[0], other[0])
 
 
 def test_the_prompts_are_the_examples_joined_as_the_appendix_says(stage):
-    support = Condition().episodes(stage)[1]
+    support = Scenario().episodes(stage)[1]
     joined = build(stage, "music_transformer", window=100).adapt({}, support)
-    assert torch.equal(joined.prefix, stage.embed(support.flatten(1))) and joined.window == 100
+    assert (
+        torch.equal(joined.prefix, stage.backbone.embed(support.flatten(1)))
+        and joined.window == 100
+    )
     prompt = build(stage, "in_context").adapt({}, support).prefix.view(2, 5, 10, -1)
-    assert torch.equal(prompt[:, :, :9], stage.embed(support[..., :9]))
-    assert (prompt[:, :, 9] == stage.knowledge["tokens"][0, remi.EOS]).all()
+    assert torch.equal(prompt[:, :, :9], stage.backbone.embed(support[..., :9]))
+    assert (prompt[:, :, 9] == stage.backbone.tokens[remi.EOS]).all()
 
 
 def test_cyclegan_has_patches_of_70_and_both_losses_reach_the_generator(stage):
-    method, support = build(stage, "cyclegan"), Condition().episodes(stage)[1]
-    critic = per_task(method.initial_critic(), 2)
+    method, support = build(stage, "cyclegan"), Scenario().episodes(stage)[1]
+    critic = per_task(method.critic.state_dict(), 2)
     x = torch.rand(2, 1, 200, remi.VOCABULARY, requires_grad=True)
-    patch_scores(critic, x)[0, 0, 12].backward()
+    with_params(method.critic, critic)(x)[0, 0, 12].backward()
     assert x.grad[0, 0].any(-1).sum() == 70
 
-    def slopes(weight):
+    def grads(weight):
         given = stage.copies(2), critic, support.flip(0), support, torch.full((1, 5, 39), 0.5)
         losses = replace(method, cycle_weight=weight).losses
         return gradient_of(lambda own: losses(own, *given).sum(), stage.copies(2))[1][0]
 
-    assert slopes(0).abs().max() > 0 and not torch.allclose(slopes(0), slopes(10))
+    assert grads(0).abs().max() > 0 and not torch.allclose(grads(0), grads(10))
 
 
 def test_reptile_steps_towards_the_mean_of_stock_sgd_on_each_task(stage, weights):
@@ -162,26 +172,26 @@ def test_reptile_steps_towards_the_mean_of_stock_sgd_on_each_task(stage, weights
         sgd = torch.optim.SGD(ends[-1].values(), 0.05)
         for _ in range(3):
             sgd.zero_grad()
-            stage.backbone.nll(ends[-1], support[None, :5], torch.float32).backward()
+            stage.nll(ends[-1], support[None, :5]).backward()
             sgd.step()
-    moved = trained(build(stage, "reptile"), {}, 1, Descent(1, betas=None), 2)
+    moved = trained(build(stage, "reptile"), {}, 1, OptimizerConfig(1, betas=None), 2)
     torch.testing.assert_close(moved, {k: (ends[0][k] + ends[1][k])[0] / 2 for k in start})
 
 
 def test_apmls_meta_gradient_matches_stock_layers_and_distributions(stage, weights):
     method, own = build(stage, "apml"), weights["apml"]
-    episodes = torch.cat(Condition().episodes(stage)[1:], 1)
-    noise = torch.randn(method.model.noise_shape(*episodes.shape), generator=torch.manual_seed(0))
-    ours = method.meta_gradient(own, stage.heard(episodes), episodes, noise)[1]
-    stock = StockCore(method.model, own), stage.heard, episodes, noise, 5, SETTINGS["apml"]
+    episodes = torch.cat(Scenario().episodes(stage)[1:], 1)
+    noise = torch.randn(method.core.noise_shape(*episodes.shape), generator=torch.manual_seed(0))
+    ours = gradient_of(method.meta_loss, own, stage.features(episodes), episodes, noise)[1]
+    stock = StockCore(method.core, own), stage.features, episodes, noise, 5, SETTINGS["apml"]
     theirs = meta_gradient(*stock)
-    assert relative_error(ours, theirs) < 1e-3 and relative_error(ours[-1:], theirs[-1:]) < 1e-3
+    assert relative_error(ours, theirs) < 1e-3 and relative_error(ours[:1], theirs[:1]) < 1e-3
 
 
 def test_adapting_lowers_the_free_energy_of_the_queries(stage, weights):
-    method, (_, support, query) = build(stage, "apml"), Condition().episodes(stage)
-    given = stage.heard(query), query, method.noise(query, "test")
-    before = method.inner_loss(per_task(weights["apml"], 2), *given)
+    method, (_, support, query) = build(stage, "apml"), Scenario().episodes(stage)
+    given = stage.features(query), query, method.noise(query, "test")
+    before = method.on(method.inner_loss, *given)(per_task(weights["apml"], 2))
     assert (method.inner_loss(method.adapted(weights["apml"], support), *given) < before).all()
 
 
@@ -194,33 +204,35 @@ def test_a_case_study_names_the_music_that_stands_in(stage):
     assert "'a sonata'" in both[0]["note"] and "'bebop' is no task" in both[0]["note"]
 
 
-def test_the_cache_holds_what_the_backbone_hears(stage):
+def test_the_cache_holds_the_backbones_features(stage):
     chunks = np.array([[3, 150], [3, 7]])
-    heard = stage.heard(stage.tokens(chunks))
-    torch.testing.assert_close(stage.recalled(chunks).float(), heard, atol=0.01, rtol=0)
+    features = stage.features(stage.tokens(chunks))
+    torch.testing.assert_close(stage.cached_features(chunks).float(), features, atol=0.01, rtol=0)
 
 
-@cuda
 @pytest.mark.parametrize("name", SETTINGS)
-def test_a_gpu_agrees_with_the_cpu(name, stage, weights, monkeypatch):
+def test_a_gpu_agrees_with_the_cpu(name, stage, weights, monkeypatch, gpu):
     def normal(source, shape, device):
         return torch.from_numpy(source.standard_normal(shape, np.float32)).to(device)
 
-    for module in ("aesthetic", "encoders", "tuning"):
-        monkeypatch.setattr(f"replication.apml.sec5_methods.{module}.normal", normal)
-    found = []
-    for device in ("cpu", "cuda"):
-        knowledge, own = (
-            {k: w.to(device) for k, w in x.items()} for x in (stage.knowledge, weights[name])
+    for module in ("sec4_3_meta_learning", "sec5_4_baselines.encoders", "sec5_4_baselines.tuning"):
+        monkeypatch.setattr(f"replication.apml.{module}.normal", normal)
+
+    def on(device):
+        own = {k: w.to(device) for k, w in weights[name].items()}
+        there = replace(
+            stage, backbone=copy.deepcopy(stage.backbone).to(device), compute=Compute(device)
         )
-        there = replace(stage, knowledge=knowledge, compute=Compute(device))
-        method, (styles, support, query) = build(there, name), Condition().episodes(there)
-        player = method.adapt(own, support)
+        method, (styles, support, query) = build(there, name), Scenario().episodes(there)
+        model = method.adapt(own, support)
         gradient = method.gradient(2) if name in TRAINED else lambda *_: (0, [torch.ones(1)])
-        slopes = [slope.cpu() for step in range(2) for slope in gradient(own, step)[1]]
-        tokens = written(player, there, query[..., :1], styles)
-        found.append((player.score(query)[0].cpu(), tokens.cpu(), slopes))
-    (nll, tokens, slopes), theirs = found
+        grads = [grad.cpu() for step in range(2) for grad in gradient(own, step)[1]]
+        tokens = written(model, there, query[..., :1], styles, replace(WRITING, length=6))
+        return model.score(query)[0].cpu(), tokens.cpu(), grads
+
+    theirs = on("cpu")
+    with gpu():
+        nll, tokens, grads = on("cuda")
     torch.testing.assert_close(nll, theirs[0], atol=0.02, rtol=0)
     assert (tokens == theirs[1]).all(-1).float().mean() > 0.6
-    assert relative_error(slopes, theirs[2]) < 0.01
+    assert relative_error(grads, theirs[2]) < 0.01

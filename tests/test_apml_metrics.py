@@ -10,9 +10,9 @@ from hypothesis.extra.numpy import arrays
 from sacrebleu import BLEU
 from scipy.linalg import sqrtm
 
-from replication.apml import sec5_metrics as metrics
-from replication.apml.sec5_listening import descent
-from replication.apml.sec5_trials import perturbed
+from replication.apml import sec5_3_metrics as metrics
+from replication.apml.sec5_3_free_energy import falls
+from replication.apml.sec5_5_trials import perturbed
 from replication.learning.ngrams import Trigrams
 from replication.music import remi
 
@@ -82,7 +82,7 @@ def test_trigrams_by_hand():
 
 def test_fedr_is_the_mean_fall_of_equation_34():
     energy = np.array([9.0, 7, 8, 4, 5, 3, 4, 2])
-    assert descent(energy) == {"FEDR": -np.diff(energy).mean(), "CAV": 7, "CAV by quarters": 5}
+    assert falls(energy) == {"FEDR": -np.diff(energy).mean(), "CAV": 7, "CAV by quarters": 5}
 
 
 def test_the_noise_test_moves_that_share_of_pitches_and_nothing_else():

@@ -1,5 +1,6 @@
 """APML's backbone, mixtures and core, against stock PyTorch and formulas spelt out."""
 
+import copy
 from pathlib import Path
 
 import numpy as np
@@ -9,28 +10,33 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import distributions as stock
 
-from replication.apml import sec4_backbone
-from replication.apml.sec4_backbone import Backbone, beliefs
-from replication.apml.sec4_core import LEAST_SPREAD, Core
-from replication.apml.sec4_generation import Player
-from replication.apml.sec4_mixtures import Mixture, divergence
-from replication.apml.sec5_methods import WithoutMetaLearning
+from replication.apml import sec4_1_backbone
+from replication.apml.sec4_1_backbone import Backbone, BackboneConfig, beliefs
+from replication.apml.sec4_1_core import LEAST_SPREAD, Core, CoreConfig
+from replication.apml.sec4_1_generation import AdaptedModel
+from replication.apml.sec4_2_free_energy import Mixture, divergence
+from replication.apml.sec5_4_baselines import WithoutMetaLearning
+from replication.files import read_yaml
+from replication.learning.fast.gru import gru
 from replication.learning.gradients import gradient_of
-from replication.learning.gru import gru
-from replication.learning.layers import per_task
-from replication.learning.optimizer import Descent
+from replication.learning.optimizer import OptimizerConfig
+from replication.learning.params import per_task, with_params
 from replication.learning.sampling import nucleus
+from replication.learning.seeding import seeded
 from replication.music.remi import BAR, PAD, VOCABULARY
-from replication.workflow.settings import load
+from replication.workflow.settings import layered
 
-BACKBONE, CORE = Backbone(2, 16, 2, 24, reach=5, dropout=0), Core(6, 4, 2, 1)
-KNOWLEDGE = {name: 12 * weight for name, weight in BACKBONE.initial_weights(0).items()}
+CORE = CoreConfig(6, 4, 2, 1)
+with seeded(0):
+    BACKBONE, UNTRAINED = Backbone(BackboneConfig(2, 16, 2, 24, reach=5, dropout=0)), Core(CORE, 16)
+KNOWLEDGE = {name: 12 * weight for name, weight in BACKBONE.state_dict().items()}
+BACKBONE = with_params(BACKBONE, KNOWLEDGE)
 
 
 @pytest.fixture(autouse=True)
 def seeded_with_small_blocks(monkeypatch):
     torch.manual_seed(0)
-    monkeypatch.setattr(sec4_backbone, "QUERIES_AT_ONCE", 4)
+    monkeypatch.setattr(sec4_1_backbone, "QUERIES_AT_ONCE", 4)
 
 
 def spelt_out(tokens, window=99):
@@ -38,7 +44,10 @@ def spelt_out(tokens, window=99):
     x, length = KNOWLEDGE["tokens"][tokens], len(tokens)
     normed = torch.nn.LayerNorm(16, elementwise_affine=False)
     for n in range(2):
-        own = {name: KNOWLEDGE[f"block{n}.{name}"] for name in sec4_backbone.BLOCK}
+        own = {
+            name: KNOWLEDGE[f"block{n}.{name}"]
+            for name in ("q", "kv", "mix", "up", "down", "distances")
+        }
         q, k, v = (normed(x) @ torch.cat([own["q"], own["kv"]]).T).view(length, 3, 2, 8).unbind(1)
         scores = torch.full((2, length, length), -torch.inf)
         for i, j in np.ndindex(length, length):
@@ -54,8 +63,8 @@ def spelt_out(tokens, window=99):
 
 @pytest.mark.parametrize("window", [None, 3])
 def test_relative_attention_and_beliefs_match_a_loop_over_all_pairs(window):
-    tokens, weights = torch.randint(VOCABULARY, (11,)), per_task(KNOWLEDGE, 1)
-    reading = BACKBONE.read(weights, BACKBONE.embed(weights, tokens[None, None]), window=window)
+    tokens = torch.randint(VOCABULARY, (11,))
+    reading = BACKBONE(BACKBONE.embed(tokens[None, None]), window=window)
     states, shares = spelt_out(tokens, window or 99)
     torch.testing.assert_close(reading.states[0, 0], states, atol=1e-4, rtol=0)
     if not window:
@@ -65,9 +74,10 @@ def test_relative_attention_and_beliefs_match_a_loop_over_all_pairs(window):
 
 
 def guide(found, last):
-    weights = per_task(CORE.initial_weights(0, 16) | {"guidance": KNOWLEDGE["logits"][:, :6]}, 2)
-    states = CORE.states(weights, CORE.contexts(weights, found), last)
-    return CORE.guidance(weights, states), states[:, :, :, -1]
+    params = UNTRAINED.state_dict() | {"guidance": KNOWLEDGE["logits"][:, :6]}
+    core = with_params(UNTRAINED, per_task(params, 2))
+    states = core(core.adapter(found), last)
+    return core.push(states), states[:, :, :, -1]
 
 
 @pytest.mark.parametrize(
@@ -81,9 +91,9 @@ def guide(found, last):
 )
 @torch.no_grad()
 def test_reading_token_by_token_equals_reading_at_once(changes):
-    plain, tokens = Player(BACKBONE, per_task(KNOWLEDGE, 1)), torch.randint(VOCABULARY, (2, 3, 9))
-    player = Player(BACKBONE, plain.weights, **changes)
-    read, expected = player.reader(3, 9), player.logits(tokens)
+    plain, tokens = AdaptedModel(BACKBONE), torch.randint(VOCABULARY, (2, 3, 9))
+    model = AdaptedModel(BACKBONE, **changes)
+    read, expected = model.reader(3, 9), model.logits(tokens)
     stepwise = torch.cat([read(part) for part in tokens.split([3, 1, 1, 1, 1, 1, 1], -1)], 2)
     torch.testing.assert_close(stepwise, expected, atol=1e-4, rtol=0)
     assert (expected - plain.logits(tokens)).abs().max() > 0.05
@@ -91,11 +101,11 @@ def test_reading_token_by_token_equals_reading_at_once(changes):
 
 def test_padding_is_not_scored_and_a_prefix_is_scored_as_it_is_trained():
     tokens, prefix = torch.randint(BAR, VOCABULARY, (2, 3, 9)), torch.randn(2, 4, 16)
-    player = Player(BACKBONE, per_task(KNOWLEDGE, 1), prefix)
+    model = AdaptedModel(BACKBONE, prefix)
     padded = torch.nn.functional.pad(tokens, (0, 3), value=PAD)
-    torch.testing.assert_close(player.score(padded), player.score(tokens))
-    trained = BACKBONE.nll(player.weights, padded, torch.float32, prefix)
-    torch.testing.assert_close(trained, player.score(tokens)[0])
+    torch.testing.assert_close(model.score(padded), model.score(tokens))
+    trained = BACKBONE.nll(padded, torch.float32, prefix)
+    torch.testing.assert_close(trained, model.score(tokens)[0])
 
 
 @pytest.mark.parametrize("time", [1, 7])
@@ -115,7 +125,7 @@ def test_the_gru_and_its_gradient_match_the_stock_one_for_each_task(time):
 
 def as_stock(mixture):
     gaussians = stock.Independent(stock.Normal(mixture.means, mixture.spreads), 1)
-    return stock.MixtureSameFamily(stock.Categorical(logits=mixture.log_shares), gaussians)
+    return stock.MixtureSameFamily(stock.Categorical(logits=mixture.log_weights), gaussians)
 
 
 def any_mixture(components):
@@ -142,25 +152,28 @@ def test_the_kl_estimate_matches_the_closed_form_and_stock_sampling():
 @pytest.mark.parametrize("guarded", [True, False])
 def test_context_vectors_collapse_only_without_the_guard(guarded, monkeypatch):
     """On beliefs that cannot be predicted, where a constant would gain the most."""
-    weights, unseen = CORE.initial_weights(0, 16), torch.randn(1, 8, 50, 17)
+    weights, unseen = copy.deepcopy(UNTRAINED.state_dict()), torch.randn(1, 8, 50, 17)
     adam = torch.optim.Adam(weights.values(), 0.02)
-    phase2 = WithoutMetaLearning(None, 0.1, 1, 1.5, vars(CORE), free_energy_weight=0.5)
+    phase2 = WithoutMetaLearning(None, 0.1, 1, 1.5, CORE, free_energy_weight=0.5)
+    vars(phase2)["untrained"] = UNTRAINED
 
     def energy(own):
-        heard, tokens = torch.randn(16, 6, 17 + VOCABULARY), torch.full((16, 6), BAR)
-        heard[..., 17 + BAR] = 30  # the backbone is sure, which leaves only free energy to lower
+        features, tokens = torch.randn(16, 6, 17 + VOCABULARY), torch.full((16, 6), BAR)
+        features[..., 17 + BAR] = 30  # the backbone is sure, which leaves only free energy to lower
         with monkeypatch.context() as patch:
             if not guarded:
                 patch.setattr(torch.Tensor, "detach", lambda x: x)
-                patch.setattr("replication.apml.sec5_methods.aesthetic.collapse", lambda *_: 0)
-            return 2 * phase2.loss(own, heard, tokens, torch.randn(CORE.noise_shape(1, 16, 6))[0])
+                patch.setattr("replication.apml.sec4_3_meta_learning.collapse", lambda *_: 0)
+            return 2 * phase2.loss(
+                own, features, tokens, torch.randn(CORE.noise_shape(1, 16, 6))[0]
+            )
 
     for _ in range(150):
-        loss, slopes = gradient_of(energy, weights)
-        for weight, slope in zip(weights.values(), slopes, strict=True):
-            weight.grad = slope
+        loss, grads = gradient_of(energy, weights)
+        for weight, grad in zip(weights.values(), grads, strict=True):
+            weight.grad = grad
         adam.step()
-    spread = CORE.contexts(per_task(weights, 1), unseen).std((1, 2)).mean()
+    spread = with_params(UNTRAINED, weights).adapter(unseen).std((1, 2)).mean()
     assert spread > 0.6 if guarded else spread < 0.1
     assert loss > 4 * np.log(LEAST_SPREAD * np.sqrt(2 * np.pi))
 
@@ -174,8 +187,8 @@ def test_the_nucleus_is_the_fewest_likeliest_tokens_that_hold_the_share(values, 
 
 
 def test_the_schedule_is_a_warm_up_and_then_half_a_cosine():
-    descent = Descent(1, warm_up=0.1, cool_down=0.9, cosine=True)
-    shares = [descent.share(step, 100) for step in (4, 10, 40, 55)]
+    descent = OptimizerConfig(1, warm_up=0.1, cool_down=0.9, cosine=True)
+    shares = [descent.rate_factor(step, 100) for step in (4, 10, 40, 55)]
     assert shares == pytest.approx([0.5, 1, (1 + np.cos(np.pi / 3)) / 2, 0.5])
 
 
@@ -183,17 +196,20 @@ def test_the_papers_size_builds_and_has_a_gradient(monkeypatch):
     """On tensors without memory. A real step takes 16 GB."""
     monkeypatch.undo()
     files = ["apml.yaml", "apml_paper.yaml"]
-    paper = load(Path(__file__).parents[1] / "config", files, {})["apml"]
-    backbone, core = Backbone(**paper["backbone"]), Core(**paper["core"])
+    paper = layered(*(read_yaml(Path(__file__).parents[1] / "config" / x) for x in files))["apml"]
     with torch.device("meta"):
-        weights, tokens = backbone.initial_weights(0), torch.zeros(1, 1, 300, dtype=torch.long)
-        slopes = gradient_of(
-            lambda x: backbone.nll(per_task(x, 1), tokens, torch.float32)[0], weights
+        backbone, core = (
+            Backbone(BackboneConfig(**paper["backbone"])),
+            Core(CoreConfig(**paper["core"]), 1024),
+        )
+        weights, tokens = backbone.state_dict(), torch.zeros(1, 1, 300, dtype=torch.long)
+        grads = gradient_of(
+            lambda x: with_params(backbone, x).nll(tokens, torch.float32)[0], weights
         )[1]
     matrices = [
         x
-        for name, x in zip(weights, slopes, strict=True)
+        for name, x in zip(weights, grads, strict=True)
         if name.startswith("block") and "distances" not in name
     ]
     assert round(sum(x.numel() for x in matrices) / 1e6) == 302
-    assert core.initial_weights(0, backbone.width)["prior2.weight"].shape == (8 * 257, 256)
+    assert core.prior2.weight.shape == (8 * 257, 256)

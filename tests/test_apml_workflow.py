@@ -1,43 +1,38 @@
-"""APML's plan, its verdicts, and its demo from music to figures."""
+"""APML's rules, its verdicts, and its demo from music to figures."""
 
-import contextlib
 import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, snakemake
+from helpers import ROOT, parsed, planned, rules_run, snakemake
 
 from replication import node
 from replication.apml import names, verdicts
 from replication.apml.measurements import Measurements
-from replication.errors import EncoreError
-from replication.workflow.job import Job
-from replication.workflow.suite import Suite
 
 REPORTED = pd.read_csv(ROOT / "tables/reported/apml/results.csv")
-OVERRIDES = {"node": ["apml"]}
-NOT_ON_A_NODE = ["scipy", "sklearn", "symusic", "miditok", "matplotlib", "seaborn", "jsonschema"]
+NOT_ON_A_NODE = [
+    "scipy",
+    "sklearn",
+    "symusic",
+    "miditok",
+    "matplotlib",
+    "seaborn",
+    "jsonschema",
+    "snakemake",
+    "yaml",
+]
 
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    """The jobs run in this process: starting one for each would take several times as long."""
-    folder, suite = tmp_path_factory.mktemp("apml"), Suite(ROOT, OVERRIDES)
-
-    def make(output):
-        if output in suite.jobs and not Path(output).exists():
-            for needed in suite.jobs[output].input_files:
-                make(needed)
-            suite.jobs[output].run(device="cpu", data="nowhere", sources={})
-
-    with contextlib.chdir(folder):
-        make(suite.items["demo_apml"].output)
-    return folder, suite
+    folder = tmp_path_factory.mktemp("apml")
+    snakemake(folder, "demo_apml", "demo_node_jobs", "--cores", "2", config=["node=[apml]"])
+    return folder, node.read_jobs(folder / "demo/results/jobs.json")
 
 
 def table(demo, name):
@@ -73,10 +68,9 @@ def test_the_papers_arithmetic(demo):
 def test_measurements_come_home_without_checkpoints_and_nothing_trains_again(
     demo, tmp_path, monkeypatch
 ):
-    jobs = [Job.from_json(job) for job in demo[1].items["demo_node_jobs"].settings["jobs"]]
-    away = [job for job in jobs if "-seed" in job.output or "showcase" in job.output]
+    jobs = demo[1]
     monkeypatch.chdir(demo[0])
-    parts = node.pack([job for job in away if "samples" in job.output], tmp_path / "out")
+    parts = node.pack([job for job in jobs if "samples" in job.output], tmp_path / "out")
     for folder in ("music", "tokens", "checkpoints"):
         ignore = shutil.ignore_patterns("*-seed*")
         shutil.copytree(
@@ -85,12 +79,13 @@ def test_measurements_come_home_without_checkpoints_and_nothing_trains_again(
     monkeypatch.chdir(tmp_path)
     node.bring_home(jobs, parts)
     dry_run = snakemake(tmp_path, "demo_apml", "-n")
-    assert "rule demo_apml_table1" in dry_run and not re.search("rule (train|sample)", dry_run)
+    assert "demo_apml_table1" in rules_run(dry_run) and not re.search(
+        "output: .*(checkpoints|samples)", dry_run
+    )
 
 
 def test_a_nodes_jobs_need_few_packages(demo):
-    jobs = map(Job.from_json, demo[1].items["demo_node_jobs"].settings["jobs"])
-    modules = ", ".join({"replication." + job.function.split(":")[0] for job in jobs})
+    modules = ", ".join({job.command.split()[2] for job in demo[1]})
     script = f"import sys; sys.modules.update(dict.fromkeys({NOT_ON_A_NODE})); import {modules}"
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0
 
@@ -104,30 +99,39 @@ def test_the_papers_own_numbers_pass_its_claims_and_their_opposite_fails():
 
 
 def test_a_backbone_no_better_than_trigrams_decides_nothing(demo, tmp_path):
-    inputs = demo[1].items["demo_apml_verdicts"].inputs
-    frame = pd.read_csv(demo[0] / inputs["measured"][0])
-    heard = [demo[0] / file for file in inputs["heard"]]
+    frame = pd.read_csv(*demo[0].glob("demo/results/metrics/*"))
+    energies = list(demo[0].glob("demo/results/samples/*-energies-*"))
     for trigram_nll, outcomes in ((9, {"supported", "contradicted"}), (1, set())):
         frame.loc[frame["method"] == "trigram", "NLL"] = trigram_nll
         frame.to_csv(tmp_path / "measured.csv")
         claims = verdicts.claims(
-            Measurements([tmp_path / "measured.csv"]), heard, REPORTED, 1.5, "small"
+            Measurements([tmp_path / "measured.csv"]), energies, REPORTED, 1.5, "small"
         )
         assert {claim.at_our_scale for claim in claims} - {"", "inconclusive"} == outcomes
 
 
-def test_a_setting_reruns_only_what_depends_on_it_and_a_lacking_source_is_named():
-    def planned(**own):
-        return Suite(ROOT, {"apml": own})
+def test_a_setting_reruns_only_what_depends_on_it_and_a_lacking_source_is_named(tmp_path):
+    def files(**own):
+        return planned(tmp_path, "apml", apml=own).keys()
 
-    new = planned(methods={"stylus": {"strength": 0.2}}).jobs.keys() - planned().jobs.keys()
-    assert {Path(x).name.split("-")[1] for x in new if "samples" in x} == {"stylus", "heard"}
+    new = files(methods={"stylus": {"strength": 0.2}}) - files()
+    assert len(new) == 9 and all(re.search("stylus|energies|metrics/", x) for x in new)
     assert not any("checkpoints" in x for x in new)
-    fewer = planned(sources=["lakh", "maestro", "giantmidi", "essen"]).items["apml_table1"]
-    assert fewer.settings["scale"].endswith("without piano_midi_de, weimar")
+    fewer = parsed(tmp_path, apml={"sources": ["lakh", "maestro", "giantmidi", "essen"]})
+    assert fewer.apml_scale().endswith("without piano_midi_de, weimar")
     for own, named in (
-        ({"sources": ["mine"]}, "apml.sources"),
+        ({"sources": ["mine"]}, "mine is neither"),
         ({"methods": {"stylus": {"rate": 1}}}, "rate"),
     ):
-        with pytest.raises(EncoreError, match=named):
-            planned(**own)
+        with pytest.raises(SystemExit, match=named):
+            files(**own)
+
+
+def test_other_files_in_a_source_that_users_supply_give_other_results(tmp_path):
+    folder = tmp_path / "data/styles/piano_midi_de/bach"
+    folder.mkdir(parents=True)
+    found = []
+    for content in (b"one", b"other", b"one"):
+        (folder / "a.mid").write_bytes(content)
+        found.append({x for x in planned(tmp_path, "apml_tasks") if "checkpoints" in x})
+    assert found[0] == found[2] and not found[0] & found[1]

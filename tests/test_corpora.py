@@ -14,7 +14,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from replication.claims.outputs import Outputs
 from replication.corpora import lakh, maestro
+from replication.corpora.encode import encode_songs
 from replication.corpora.tokens import Corpus
 from replication.errors import EncoreError, FileError
 from replication.muml.sec3_datasets import table1
@@ -72,7 +74,7 @@ def test_maestro_is_downloaded_once(small_maestro, server, tmp_path):
     songs = small_maestro.obtain(data, f"{server}/archive.zip")
     assert [path.name for path in data.iterdir()] == [maestro.FOLDER]
     assert songs.equals(small_maestro.obtain(data, NOWHERE))
-    corpus = Corpus.encode("maestro", "sixteenth", songs, data / maestro.FOLDER)
+    corpus = encode_songs("maestro", "sixteenth", songs, data / maestro.FOLDER)
     assert corpus.song(corpus.split("test").index[0]).tolist() == [[61, 4, 4]] * 3
 
 
@@ -163,7 +165,7 @@ def test_a_token_file_round_trips_and_damage_is_named(corpus, tokens, tmp_path):
 
 def test_table1_from_the_real_labels_is_the_papers(real_tokens, tmp_path):
     reported = Path(__file__).parents[1] / "tables/reported/table1.csv"
-    table1(real_tokens["lakh"], reported, tmp_path / "t.csv", tmp_path / "t.md", scale="paper")
+    table1(real_tokens["lakh"], reported, Outputs([f"{tmp_path}/t.csv", f"{tmp_path}/t.md"]))
     ours = pd.read_csv(tmp_path / "t.csv", index_col=["split", "genre"])
     paper = pd.read_csv(reported, index_col=["split", "genre"])
     assert ours["songs"].to_dict() == paper["songs"].to_dict()

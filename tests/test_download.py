@@ -12,6 +12,7 @@ import pytest
 
 from benchmarks.stock_musicnet import write_noise
 from replication.corpora import musicnet
+from replication.corpora.published import DataPlace
 from replication.corpora.recordings import METADATA, Recordings
 from replication.download import fetch
 from replication.errors import EncoreError
@@ -98,7 +99,7 @@ def test_musicnet_is_downloaded_and_unpacked_once(server, tmp_path, monkeypatch)
     offer_musicnet(server, tmp_path / "origin", monkeypatch)
     data, index = tmp_path / "my data", tmp_path / "index.npz"
     for url in (server.url, "file:///nowhere"):
-        musicnet.index(index, data=data, sources={"musicnet": url})
+        musicnet.index(index, DataPlace(data, {"musicnet": url}))
         ours = Recordings.load(index, data / "musicnet")
         assert ours.digest == Recordings.index(tmp_path / "origin").digest
     assert len(server.starts) == 2
@@ -107,7 +108,7 @@ def test_musicnet_is_downloaded_and_unpacked_once(server, tmp_path, monkeypatch)
 def test_an_archive_cannot_write_outside_its_folder(server, tmp_path, monkeypatch):
     offer_musicnet(server, tmp_path / "origin", monkeypatch, extra="../../outside")
     with pytest.raises(EncoreError, match=r"musicnet\.tar\.gz: cannot be unpacked"):
-        musicnet.index(tmp_path / "index.npz", data=tmp_path, sources={"musicnet": server.url})
+        musicnet.index(tmp_path / "index.npz", DataPlace(tmp_path, {"musicnet": server.url}))
     assert not (tmp_path / "outside").exists() and not (tmp_path / "musicnet/train_data").exists()
 
 
@@ -116,5 +117,5 @@ def test_a_damaged_archive_of_the_users_is_named_and_kept(server, tmp_path, monk
     (tmp_path / "musicnet").mkdir()
     (tmp_path / "musicnet" / musicnet.ARCHIVE).write_bytes(server.files[musicnet.ARCHIVE][:-9])
     with pytest.raises(EncoreError, match=r"musicnet\.tar\.gz: is damaged"):
-        musicnet.index(tmp_path / "index.npz", data=tmp_path, sources={"musicnet": server.url})
+        musicnet.index(tmp_path / "index.npz", DataPlace(tmp_path, {"musicnet": server.url}))
     assert (tmp_path / "musicnet" / musicnet.ARCHIVE).exists()

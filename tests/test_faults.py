@@ -8,14 +8,16 @@ import sys
 import pandas as pd
 import pytest
 import torch
+from helpers import CPU
 
 from replication.claims import tables
+from replication.claims.outputs import Outputs
 from replication.errors import FileError
-from replication.learning import training
+from replication.files import resume_path
+from replication.learning import resuming
 from replication.learning.checkpoints import Checkpoint
 from replication.learning.gpus import least_busy
-from replication.muml.train import train
-from replication.workflow.job import resume_path
+from replication.muml.sec5_3_training import train
 
 
 def test_a_kill_while_a_checkpoint_is_written_leaves_the_last_one(tmp_path):
@@ -46,11 +48,11 @@ def test_a_full_disk_is_named_and_training_carries_on_afterwards(
         monkeypatch.context() as patch,
         pytest.raises(FileError, match="resume: cannot be written"),
     ):
-        patch.setattr(training, "SAVE_EVERY_SECONDS", -1)
+        patch.setattr(resuming, "SAVE_EVERY_SECONDS", -1)
         patch.setattr(Checkpoint, "save", with_little_room_after_step_5)
-        train(tokens, output, config=config, device="cpu")
+        train(tokens, output, config, CPU)
     assert list(tmp_path.iterdir()) == [resume_path(output)]
-    assert [run["steps"] for run in train(tokens, output, config=config, device="cpu").runs] == [
+    assert [run["steps"] for run in train(tokens, output, config, CPU).runs] == [
         5,
         7,
     ]
@@ -58,7 +60,7 @@ def test_a_full_disk_is_named_and_training_carries_on_afterwards(
 
 def test_text_that_looks_like_a_formula_stays_text_in_a_table(tmp_path):
     frame = pd.DataFrame({"composer": ["=1+1", "Bach"], "gain": [-0.5, 1]})
-    tables.write(frame, frame, tmp_path / "t.csv", tmp_path / "t.md", title="", note="", scales={})
+    tables.write(frame, frame, Outputs([f"{tmp_path}/t.csv", f"{tmp_path}/t.md"]), "", "")
     assert (tmp_path / "t.csv").read_text() == "composer,gain\n'=1+1,-0.5\nBach,1\n"
 
 

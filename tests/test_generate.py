@@ -20,7 +20,7 @@ from replication.fewshot import weights
 from replication.fewshot.composing import Composer
 from replication.fewshot.examples import example_windows
 from replication.fewshot.habits import LONGEST_COPY, LONGEST_LOOP, Habits, Limits
-from replication.fewshot.network import Network
+from replication.fewshot.network import FieldHead, Network
 from replication.learning.headers import read_header
 from replication.music.copying import Copies, Loops
 from replication.music.encodings import faithful
@@ -144,20 +144,17 @@ def test_bad_files_are_refused_alone_and_skipped_in_a_folder(tmp_path, caplog):
     assert len(caplog.messages) == 6 and "skipped 5 of the 6" in caplog.messages[-1]
 
 
-class Stubborn(Network):
+def stubborn(head, state, passages, cache):
     """Wants one pitch for ever, and never to move on."""
-
-    def predict(self, weights, field, state, passages, memory):
-        wanted = torch.tensor([60, 12, 0][field])
-        return state, -5.0 * (torch.arange(128) - wanted).abs().expand(1, 1, -1)
+    wanted = torch.tensor([60, 12, 0][head.field])
+    return state, -5.0 * (torch.arange(128) - wanted).abs().expand(1, 1, -1)
 
 
-def test_the_limits_stop_a_network_that_would_loop_or_never_end_a_chord():
-    network = Stubborn(heads=1, depth=1)
+def test_the_limits_stop_a_network_that_would_loop_or_never_end_a_chord(monkeypatch):
+    monkeypatch.setattr(FieldHead, "forward", stubborn)
+    network = Network(heads=1, depth=1)
     example = Notes.of([55, 60, 60, 65] * 4, np.arange(16) // 4, 1)
-    notes = Composer(network, network.initial_weights(0), [faithful.encode(example)]).compose(
-        300, np.random.default_rng(0)
-    )
+    notes = Composer(network, [faithful.encode(example)]).compose(300, np.random.default_rng(0))
     assert len(notes) == 300 and np.unique(notes.onset, return_counts=True)[1].max() <= 4
     assert max(map(Loops().follow, notes.pitch.tolist())) == LONGEST_LOOP
 
@@ -175,7 +172,7 @@ def test_a_trill_that_never_repeats_is_stuck_where_the_examples_have_none():
 def test_a_long_piece_neither_copies_nor_loops_though_its_example_does():
     riff = tune("high", 0, 16)
     example = Notes.of(np.tile(riff.pitch, 30), np.arange(480) / 2, 0.5)
-    composer = Composer(*weights.load(), [faithful.encode(example)])
+    composer = Composer(weights.load(), [faithful.encode(example)])
     notes = composer.compose(2000, np.random.default_rng(0))
     assert len(notes) == len(set(notes.onset)) == 2000
     assert composer.longest_copy(notes) <= LONGEST_COPY

@@ -1,17 +1,27 @@
 """Meta-gradients against `higher` and finite differences, on every path that training takes."""
 
+import copy
+
 import pytest
 import torch
+import torch.nn.functional as F
+from helpers import CPU
+from torch import nn
 
+from benchmarks.case import relative_error
 from benchmarks.cases import PAPER
-from benchmarks.same_masks import SameMasks
-from benchmarks.stock_models import loss, maml_backward, maml_by_vmap, stock
+from benchmarks.stock_models import maml_by_vmap
 from replication.errors import EncoreError
-from replication.learning.attention import causal_attention
-from replication.learning.compute import Compute, can_compile
+from replication.learning.compute import Compute, ComputeConfig, can_compile, has_bfloat16
+from replication.learning.engines import FastEngine, HigherEngine
 from replication.learning.evaluation import Condition, Evaluator
-from replication.learning.gradients import Adaptation, maml, plain
-from replication.learning.noise import Masks, generator
+from replication.learning.fast import linear
+from replication.learning.fast.layers import FastLayers
+from replication.learning.gradients import gradient_of
+from replication.learning.maml import InnerConfig, loss_on, maml_loss
+from replication.learning.params import per_task
+from replication.learning.randomness import generator
+from replication.learning.seeding import seeded
 from replication.muml.sec4_models import build
 
 SMALL = {
@@ -20,54 +30,80 @@ SMALL = {
 }
 both = pytest.mark.parametrize("architecture", list(SMALL))
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+native = pytest.mark.skipif(not has_bfloat16("cpu"), reason="this processor lacks bfloat16")
 compiler = pytest.mark.skipif(not can_compile("cpu"), reason="no C++ compiler")
 
 
 def prepared(architecture, sizes, shape, device="cpu"):
-    model = build(architecture, **sizes[architecture])
-    weights = {name: weight.to(device) for name, weight in model.initial_weights(0).items()}
-    tokens = torch.randint(128, shape, generator=torch.Generator().manual_seed(0))
-    return model, weights, tokens.to(device, torch.uint8), SameMasks(model, shape[-1] - 1, device)
+    """Dropout is off, since the two engines draw different masks."""
+    with seeded(0):
+        model = build(architecture, **sizes[architecture]).to(device).eval()
+        tokens = torch.randint(128, shape).to(device, torch.uint8)
+    return model, copy.deepcopy(model.state_dict()), tokens
 
 
-def flat(tensors):
-    return torch.cat([tensor.flatten() for tensor in tensors])
-
-
-def gradient_of(module, weights):
-    return flat(module.get_parameter(name).grad for name in weights)
-
-
-def relative_error(ours, theirs):
-    return ((flat(ours) - theirs).norm() / theirs.norm()).item()
+def by_higher(model, inner, shots):
+    return HigherEngine(model, Compute()).maml(inner, shots)
 
 
 @both
-@pytest.mark.parametrize(("rate", "steps"), [(0.003, 1), (0.5, 1), (0.2, 3)])
-def test_meta_gradient_matches_higher(architecture, rate, steps):
-    model, weights, episodes, masks = prepared(architecture, PAPER["models"], (2, 5, 24))
-    module = masks.stock(weights)
-    losses = maml_backward(module, episodes, 2, rate, steps)
-    mean, ours = maml(model, Adaptation(rate, steps, 2), Compute())(weights, episodes, masks)
-    assert relative_error(ours, gradient_of(module, weights)) < 1e-4
-    assert mean.item() == pytest.approx(sum(losses) / 2, abs=1e-5)
+@pytest.mark.parametrize("inner", [InnerConfig(0.003, 1), InnerConfig(0.5, 1), InnerConfig(0.2, 3)])
+def test_meta_gradient_matches_higher(architecture, inner):
+    model, params, tasks = prepared(architecture, PAPER["models"], (2, 5, 24))
+    loss, ours = FastEngine(model, Compute()).maml(inner, 2)(params, tasks)
+    expected, theirs = by_higher(model, inner, 2)(params, tasks)
+    assert relative_error(ours, theirs) < 1e-4 and loss.item() == pytest.approx(expected.item())
+
+
+def test_it_matches_higher_under_the_same_dropout_masks(monkeypatch):
+    model, params, tasks = prepared("transformer", SMALL, (1, 10, 24))
+    with seeded(0):
+        of_the_chunk = torch.randint(2**62, [1]).item()
+    with seeded(0):
+        ours = FastEngine(model.train(), Compute()).maml(InnerConfig(0.5, 2), 5)(params, tasks)[1]
+    monkeypatch.setattr(F, "dropout", FastLayers(False, False).dropout)
+    for seed, agree in ((of_the_chunk, True), (1, False)):
+        with seeded(seed):
+            theirs = by_higher(model, InnerConfig(0.5, 2), 5)(params, tasks)[1]
+        assert (relative_error(ours, theirs) < 1e-4) == agree
+
+
+def test_maml_takes_any_module_and_its_first_order_form_differs():
+    class Recurrent(nn.ModuleList):
+        def forward(self, tokens):
+            return self[2](self[1](self[0](tokens))[0])
+
+    model = Recurrent([nn.Embedding(128, 8), nn.GRU(8, 8, batch_first=True), nn.Linear(8, 128)])
+    tasks, inner = torch.randint(128, (1, 4, 9)), InnerConfig(5, 1)
+    losses = loss_on(model, tasks[:, :2]), loss_on(model, tasks[:, 2:])
+
+    def ours(second_order):
+        def loss(params):
+            return maml_loss(*losses, per_task(params, 1), inner, second_order).sum()
+
+        return gradient_of(loss, model.state_dict())[1]
+
+    theirs = by_higher(model, inner, 2)(model.state_dict(), tasks)[1]
+    assert relative_error(ours(True), theirs) < 1e-4 < 0.01 < relative_error(ours(False), theirs)
 
 
 @both
-def test_meta_gradient_matches_finite_differences(architecture):
-    model, weights, episodes, _ = prepared(architecture, SMALL, (2, 4, 12))
-    weights = {name: weight.double() for name, weight in weights.items()}
-    objective = maml(model, Adaptation(0.7, 2, 2), Compute(dtype=torch.float64))
+def test_meta_gradient_matches_finite_differences_with_dropout_on(architecture):
+    model, params, tasks = prepared(architecture, SMALL, (2, 4, 12))
+    params = {name: param.double() for name, param in params.items()}
+    objective = FastEngine(model.train(), Compute()).maml(InnerConfig(0.7, 2), 2)
 
-    def at(weights):
-        return objective(weights, episodes, Masks(generator(0, ""), model.dropout, "cpu"))
+    def at(params):
+        with seeded(0):
+            return objective(params, tasks)
 
     rng = torch.Generator().manual_seed(1)
-    for name, slope in zip(weights, at(weights)[1], strict=True):
-        nudge = 1e-6 * torch.randn(slope.shape, generator=rng, dtype=torch.float64)
-        up, down = (at(weights | {name: weights[name] + x})[0] for x in (nudge, -nudge))
-        # The loss is the mean of two tasks and the gradient is their sum.
-        assert (slope * nudge).sum() == pytest.approx((up - down).item(), rel=1e-5, abs=1e-13), name
+    for name, grad in zip(params, at(params)[1], strict=True):
+        nudge = 1e-6 * torch.randn(grad.shape, generator=rng, dtype=torch.float64)
+        up, down = (at(params | {name: params[name] + x})[0] for x in (nudge, -nudge))
+        assert 2 * (grad * nudge).sum() == pytest.approx((up - down).item(), rel=1e-5, abs=1e-13), (
+            name
+        )
 
 
 @pytest.mark.parametrize(
@@ -75,17 +111,14 @@ def test_meta_gradient_matches_finite_differences(architecture):
 )
 def test_mixed_precision_points_the_same_way(architecture, gain):
     """A gain of 50 gives the first block the huge attention scores that it reaches on Lakh."""
-    model, weights, episodes, masks = prepared(architecture, PAPER["models"], (1, 10, 120))
-    weights["token.weight"] *= gain
+    model, params, tasks = prepared(architecture, PAPER["models"], (1, 4, 120))
+    params["token.weight"] *= gain
     exact, mixed = (
-        flat(
-            maml(model, Adaptation(0.003, 1, 5), Compute(dtype=dtype))(weights, episodes, masks)[1]
-        )
+        FastEngine(model, Compute(dtype=dtype)).maml(InnerConfig(0.003, 1), 2)(params, tasks)[1]
         for dtype in (torch.float32, torch.bfloat16)
     )
-    assert mixed.dtype == torch.float32
-    assert torch.cosine_similarity(exact, mixed, dim=0) >= 0.99
-    assert not torch.equal(exact, mixed)
+    assert {grad.dtype for grad in mixed} == {torch.float32}
+    assert 0 < relative_error(mixed, exact) < 0.1
 
 
 @both
@@ -93,65 +126,81 @@ def test_mixed_precision_points_the_same_way(architecture, gain):
     "compute",
     [
         pytest.param(Compute(compiled=True), marks=compiler, id="compiled"),
-        pytest.param(Compute("cpu", torch.bfloat16, True), marks=compiler, id="compiled-mixed"),
+        pytest.param(
+            Compute("cpu", torch.bfloat16, True), marks=[compiler, native], id="compiled-mixed"
+        ),
         pytest.param(Compute("cuda"), marks=cuda, id="cuda"),
         pytest.param(Compute("cuda", compiled=True), marks=cuda, id="cuda-compiled"),
         pytest.param(Compute("cuda", torch.bfloat16, True), marks=cuda, id="cuda-mixed"),
     ],
 )
-def test_the_tuned_path_matches_higher_call_after_call(architecture, compute):
+def test_the_tuned_path_matches_the_untuned_one_call_after_call(architecture, compute):
+    """With dropout on, which must draw new masks in each call, and the same ones for a seed."""
     sizes = SMALL | {"transformer": SMALL["transformer"] | {"depth": 1}}
-    model, weights, episodes, masks = prepared(architecture, sizes, (2, 10, 15), compute.device)
-    objective = maml(model, Adaptation(0.5, 1, 5), compute)
-    for _ in range(2):
-        module = masks.stock(weights)
-        maml_backward(module, episodes, 5, 0.5)
-        error = relative_error(objective(weights, episodes, masks)[1], gradient_of(module, weights))
+    model, params, tasks = prepared(architecture, sizes, (2, 10, 15), compute.device)
+    tuned, untuned = (
+        FastEngine(model.train(), x).maml(InnerConfig(0.5, 1), 5)
+        for x in (compute, Compute(compute.device))
+    )
+    for seed in range(2):
+        with seeded(seed):
+            ours = tuned(params, tasks)[1]
+        with seeded(seed):
+            error = relative_error(ours, untuned(params, tasks)[1])
         assert error < (1e-4 if compute.dtype == torch.float32 else 0.1)
-        weights, episodes = {k: 1.1 * v for k, v in weights.items()}, episodes.flip(-1)
+        params, tasks = {name: 1.1 * param for name, param in params.items()}, tasks.flip(-1)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="no oneDNN")
+@pytest.mark.parametrize("onednn", [False, True])
+def test_either_matrix_product_matches_higher(onednn, monkeypatch):
+    monkeypatch.setattr(linear, "ONEDNN_IS_FASTER", onednn)
+    model, params, tasks = prepared("transformer", SMALL, (1, 10, 20))
+    ours = FastEngine(model, Compute()).maml(InnerConfig(0.5, 1), 5)(params, tasks)[1]
+    assert relative_error(ours, by_higher(model, InnerConfig(0.5, 1), 5)(params, tasks)[1]) < 1e-4
 
 
 @both
 def test_a_plain_batch_matches_stock_layers_however_it_is_divided(architecture):
-    model, weights, batch, masks = prepared(architecture, SMALL, (48, 12))
-    module = masks.stock(weights)
-    expected = loss(module, batch)
-    expected.backward()
-    mean, ours = plain(model, Compute())(weights, batch, masks)
-    assert relative_error(ours, gradient_of(module, weights)) < 1e-5
-    assert mean.item() == pytest.approx(expected.item(), abs=1e-5)
+    model, params, batch = prepared(architecture, SMALL, (48, 12))
+    loss, ours = FastEngine(model, Compute()).baseline()(params, batch)
+    expected, theirs = HigherEngine(model, Compute()).baseline()(params, batch)
+    assert relative_error(ours, theirs) < 1e-5 and loss.item() == pytest.approx(expected.item())
 
 
 def test_the_two_benchmark_baselines_agree():
-    _, weights, episodes, masks = prepared("transformer", SMALL, (2, 4, 12))
-    looped, mapped = masks.stock(weights), masks.stock(weights)
-    maml_backward(looped, episodes, 2, 0.5)
-    maml_by_vmap(mapped, episodes, 2, 0.5)
-    assert relative_error([gradient_of(mapped, weights)], gradient_of(looped, weights)) < 1e-4
+    model, params, tasks = prepared("transformer", SMALL, (2, 4, 12))
+    maml_by_vmap(mapped := copy.deepcopy(model), tasks, 2, 0.5)
+    looped = by_higher(model, InnerConfig(0.5, 1), 2)(params, tasks)[1]
+    assert relative_error([mapped.get_parameter(name).grad for name in params], looped) < 1e-4
 
 
 @both
-def test_evaluation_matches_higher_under_every_condition(architecture):
-    model, weights, episodes, masks = prepared(architecture, SMALL, (3, 5, 12))
+@pytest.mark.parametrize("engine", ["fast", "higher"])
+def test_evaluation_matches_highers_query_loss_under_every_condition(architecture, engine):
+    model, params, tasks = prepared(architecture, SMALL, (3, 5, 12))
     conditions = {
-        "standard": Condition(True, 0.5, 1, 2),
         "twice": Condition(False, 0.5, 2, 2),
         "once": Condition(False, 0.5, 1, 2),
-        "zero_shot": Condition(),
+        "never": Condition(),
     }
-    evaluator = Evaluator(model, weights, Compute())
-    scores = evaluator.score(episodes[:, :2], episodes[:, 2:], conditions, masks)
+    noisy = {"dropout": Condition(True), "tiny step": Condition(True, 1e-9, 1, 2)}
+    evaluator = Evaluator(model, Compute(), engine)
+    scores = evaluator.score(tasks[:, :2], tasks[:, 2:], conditions | noisy, generator(0, ""))
     for name, how in conditions.items():
-        module = masks.stock(weights) if how.dropout else stock(model, weights).eval()
-        expected = maml_backward(module, episodes, 2, 0.5, how.steps)
+        reference = by_higher(copy.deepcopy(model), InnerConfig(0.5, how.steps), 2)
+        expected = [reference(params, task[None])[0].item() for task in tasks]
         assert scores[name].mean(1).tolist() == pytest.approx(expected, abs=1e-5), name
+    # Conditions with dropout share the query's masks.
+    torch.testing.assert_close(scores["dropout"], scores["tiny step"])
+    assert not torch.allclose(scores["dropout"], scores["never"], atol=1e-4, rtol=0)
 
 
 def test_the_papers_tiny_step_survives_mixed_precision():
-    model, weights, episodes, masks = prepared("transformer", PAPER["models"], (1, 5, 60))
+    model, _, tasks = prepared("transformer", PAPER["models"], (1, 5, 60))
     conditions = {"adapted": Condition(False, 0.003, 1, 5), "zero_shot": Condition()}
     exact, mixed = (
-        Evaluator(model, weights, Compute(dtype=dtype)).score(episodes, episodes, conditions, masks)
+        Evaluator(model, Compute(dtype=dtype)).score(tasks, tasks, conditions, generator(0, ""))
         for dtype in (torch.float32, torch.bfloat16)
     )
     assert torch.equal(exact["zero_shot"], mixed["zero_shot"])
@@ -162,27 +211,17 @@ def test_the_papers_tiny_step_survives_mixed_precision():
 def test_a_machine_with_no_compiler_or_bfloat16_falls_back(monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
-    assert Compute.start("cpu", windows=10**9) == Compute("cpu", torch.float32, compiled=False)
+    assert Compute.start(CPU, ComputeConfig(), 10**9) == Compute("cpu", torch.float32, False)
     with pytest.raises(EncoreError, match="no compiler"):
-        Compute.start("cpu", compile=True)
+        Compute.start(CPU, ComputeConfig(compile=True))
 
 
 @compiler
 def test_only_long_jobs_compile():
-    assert Compute.start("cpu", windows=10**6).compiled
-    assert not Compute.start("cpu", windows=1000).compiled
+    assert Compute.start(CPU, ComputeConfig(), windows=10**6).compiled
+    assert not Compute.start(CPU, ComputeConfig(), windows=1000).compiled
 
 
-def test_cuda_fails_loudly_where_there_is_none(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(EncoreError, match="no CUDA device"):
-        Compute.start("cuda")
-
-
-def test_attention_that_has_already_chosen_gets_no_push_from_rounding():
-    """Every query gives nearly all of its share to the first key."""
-    rng = torch.Generator().manual_seed(0)
-    query, key, value, push = torch.randn(4, 2, 30, 16, generator=rng).bfloat16()
-    query[..., 0], key[:, 0, 0] = 12, 12
-    mixed = causal_attention(query.requires_grad_(), key, value)
-    assert torch.autograd.grad(mixed, query, push)[0].abs().max() < 1e-5
+def test_without_pythons_headers_nothing_is_compiled(monkeypatch, tmp_path):
+    monkeypatch.setattr("sysconfig.get_path", lambda name: str(tmp_path))
+    assert not Compute.start(CPU, ComputeConfig(), windows=10**9).compiled

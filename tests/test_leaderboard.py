@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import ROOT, folder_of, snakemake, tune
+from helpers import ROOT, folder_of, planned, snakemake, tune
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from benchmarks import stock_models
 from replication import generate
@@ -20,10 +21,11 @@ from replication.leaderboard.measure import check_causal
 from replication.leaderboard.method import Method, build
 from replication.leaderboard.tasks import episodes_of, tasks_of
 from replication.learning.compute import Compute
-from replication.learning.gradients import of_loss
+from replication.learning.gradients import chunked_gradient
+from replication.muml.episodes import EpisodeConfig
+from replication.muml.sec4_models import Transformer
 from replication.music.midi import write_midi
 from replication.music.notes import Notes
-from replication.workflow.suite import Suite
 
 SIZE = {"width": 16, "depth": 1, "heads": 2}
 SUPPORT, QUERY = torch.randint(128, (2, 2, 3, 12), generator=torch.Generator().manual_seed(0))
@@ -55,27 +57,28 @@ generator:
 def test_a_methods_gradient_is_that_of_stock_layers_and_higher(name):
     method = build(name, SIZE | {"rate": 0.1, "steps": 1})
     weights = method.initial_weights(0)
-    ours = of_loss(method.loss, Compute(), 1)(weights, SUPPORT, QUERY)[1]
+    ours = chunked_gradient(method.loss, Compute(), 1)(weights, SUPPORT, QUERY)[1]
 
-    stock, theirs = stock_models.stock(method.model, weights), stock_models.loss
+    stock, theirs = Transformer(**SIZE, dropout=0), stock_models.loss
+    stock.load_state_dict(weights)
     start, total = list(stock.parameters()), 0
     names = [name for name, _ in stock.named_parameters()]
     ours = [dict(zip(weights, ours, strict=True))[name] for name in names]
     for support, query in zip(SUPPORT, QUERY, strict=True):
         sgd, order = torch.optim.SGD(start, 0.1), {"track_higher_grads": name == "maml"}
         loop = higher.innerloop_ctx(stock, sgd, copy_initial_weights=False, **order)
-        with stock_models.twice_differentiable(), loop as (fast, inner):
+        with sdpa_kernel(SDPBackend.MATH), loop as (fast, inner):
             inner.step(theirs(fast, support))
             if name == "baseline":
-                slopes = torch.autograd.grad(theirs(stock, torch.cat([support, query])), start)
+                grads = torch.autograd.grad(theirs(stock, torch.cat([support, query])), start)
             elif name == "reptile":
                 inner.step(theirs(fast, query))
-                slopes = [(a - b) / 0.1 for a, b in zip(start, fast.parameters(), strict=True)]
+                grads = [(a - b) / 0.1 for a, b in zip(start, fast.parameters(), strict=True)]
             else:
                 at = start if name == "maml" else list(fast.parameters())
-                slopes = torch.autograd.grad(theirs(fast, query), at)
-        total = total + torch.cat([slope.flatten() for slope in slopes]) / len(QUERY)
-    assert torch.allclose(torch.cat([slope.flatten() for slope in ours]), total, atol=1e-5)
+                grads = torch.autograd.grad(theirs(fast, query), at)
+        total = total + torch.cat([grad.flatten() for grad in grads]) / len(QUERY)
+    assert torch.allclose(torch.cat([grad.flatten() for grad in ours]), total, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["maml", "encore"])
@@ -119,7 +122,7 @@ def test_the_gain_is_against_the_better_control():
 
 @pytest.mark.parametrize("task", ["piece", "style"])
 def test_an_episodes_windows_never_overlap(corpus, task):
-    tasks = tasks_of(corpus, "test", {"task": task, "support": 2, "query": 3, "notes": 8})
+    tasks = tasks_of(corpus, "test", EpisodeConfig(task, 2, 3, 8))
     for triples in tasks.tokens(episodes_of(tasks, 50, 0)).reshape(50, -1, 3):
         assert len(np.unique(triples, axis=0)) == 40 and triples.all()
         assert corpus.songs["task"][triples[:, 1] - 1].nunique() == 1
@@ -162,10 +165,9 @@ def test_duplicates_stay_out_of_the_held_out_splits(styles, tmp_path):
         ({"leaderboard": {"methods": {"mine": {}}}}, "'source' is a required"),
     ],
 )
-def test_a_bad_setting_is_named(styles, overrides, named, monkeypatch):
-    monkeypatch.chdir(styles)
-    with pytest.raises(EncoreError, match=named):
-        Suite(ROOT, overrides)
+def test_a_bad_setting_is_named(styles, overrides, named):
+    with pytest.raises(SystemExit, match=named):
+        planned(styles, "leaderboard", **overrides)
 
 
 def test_a_method_added_as_the_docs_say_competes_on_a_collection(styles, tmp_path):
@@ -185,6 +187,18 @@ def test_a_method_added_as_the_docs_say_competes_on_a_collection(styles, tmp_pat
     assert pd.read_csv(tmp_path / "tables/generator.csv")["lead"].item() > 0
     own = tmp_path / "results/generator.safetensors"
     assert len(generate(styles / "low", tmp_path / "a.mid", notes=9, weights=own)[0].notes) == 9
+
+    # Touching a file trains nothing, and another collection's weights get another name.
+    next(styles.rglob("*.mid")).touch()
+    assert "Nothing to be done" in snakemake(
+        tmp_path, "generator", *files, config=[f"collection={styles}"]
+    )
+    (first,) = tmp_path.glob("results/generator-*.safetensors")
+    before, other = first.read_bytes(), shutil.copytree(styles, tmp_path / "other/my music")
+    folder_of("low", other / "low", [99])
+    snakemake(tmp_path, "generator", *files, config=[f"collection={other}"])
+    second = tmp_path / "results/generator-other-my-music.safetensors"
+    assert first.read_bytes() == before != second.read_bytes() == own.read_bytes()
 
 
 def test_the_recorded_leaderboard_meets_its_goals_at_equal_budgets():

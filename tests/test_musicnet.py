@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import ROOT, snakemake
+from helpers import ROOT, parsed, rules_run, snakemake
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import wavfile
@@ -12,16 +12,19 @@ from sklearn import metrics as sklearn
 
 from benchmarks import stock_musicnet
 from replication.corpora import synthesised
+from replication.corpora.layouts import WEIGHTS_FOLDERS
 from replication.corpora.recordings import RATE, Recordings, timeline
 from replication.errors import FileError
 from replication.learning.compute import Compute
+from replication.learning.params import with_params
+from replication.learning.seeding import seeded
 from replication.music.midi import write_midi
 from replication.music.notes import Notes
-from replication.musicnet import evaluate, excerpts, published, verdicts
-from replication.musicnet.sec3_models import MODELS
-from replication.musicnet.sec3_training import batch, split
+from replication.musicnet import excerpts, verdicts
+from replication.musicnet import sec4_evaluation as evaluate
+from replication.musicnet.sec3_2_models import MODELS, Model
+from replication.musicnet.sec3_3_training import batch, split
 from replication.musicnet.sec4_results import gains_of
-from replication.workflow.suite import Suite
 
 needs_fluidsynth = pytest.mark.skipif(not shutil.which("fluidsynth"), reason="no fluidsynth")
 REPORTED = ROOT / "tables/reported/musicnet"
@@ -53,7 +56,9 @@ def test_the_look_up_is_the_naive_one(rows):
 @pytest.mark.parametrize("number", MODELS)
 def test_scores_and_gradients_are_those_of_a_plain_loop(noise, number):
     model, count = MODELS[number], 6 if number < 5 else 5  # for Model 5, two parts
-    weights = {name: 3e4 * weight for name, weight in model.initial_weights(0).items()}
+    with seeded(0):
+        weights = {name: 3e4 * weight for name, weight in Model(model).state_dict().items()}
+    module = with_params(Model(model), weights)
     plain = stock_musicnet.PlainLoop(*noise, model, "cpu")
     starts = 20_000 * np.arange(count)
     windows, labels = batch(
@@ -62,8 +67,8 @@ def test_scores_and_gradients_are_those_of_a_plain_loop(noise, number):
     scaled, expected = map(torch.from_numpy, plain.batch(starts))
     assert torch.equal(labels.float(), expected) and expected.any()
     scores = stock_musicnet.scores(model, weights, scaled)
-    assert torch.allclose(model.scores(weights, windows), scores, atol=1e-4)
-    ours = model.gradient(weights, windows, labels, torch.float32)[1]
+    assert torch.allclose(module(windows), scores, atol=1e-4)
+    ours = module.gradient(windows, labels, torch.float32)[1]
     for a, b in zip(ours, plain.gradient(weights, starts), strict=True):
         assert (a - b).norm() < 2e-3 * b.norm()
 
@@ -131,20 +136,20 @@ def test_the_papers_own_numbers_pass_its_claims_and_their_opposite_fails():
     assert judged(theirs.query("model < 5"), "stand-in")[2:4] == ["not_comparable", "not_run"]
 
 
-def test_only_the_papers_settings_count_as_its_scale():
+def test_only_the_papers_settings_count_as_its_scale(tmp_path):
     def scale(**own):
-        return Suite(ROOT, {"musicnet": own}).items["musicnet_gains"].settings["scale"]
+        return parsed(tmp_path, musicnet=own).musicnet_labels()["scales"][""]
 
     assert scale() == scale(bases=["published"]) == "paper"
-    assert "other run" in scale(run=[2]) and "other base" in scale(bases=["own"])
+    assert "run [2] instead of" in scale(run=[2]) and "base own instead of" in scale(bases=["own"])
     assert "synthesised" in scale(audio="synthesised")
 
 
 def test_the_workflow_runs_on_a_folder_in_the_official_layout(noise, tmp_path):
     data = shutil.copytree(noise[0].parent, tmp_path / "my data")
-    folder = data / "musicnet/published_weights" / published.FOLDERS[1]
+    folder = data / "musicnet/published_weights" / WEIGHTS_FOLDERS[1]
     folder.mkdir(parents=True)
-    for name, weight in MODELS[1].initial_weights(5).items():
+    for name, weight in Model(MODELS[1]).state_dict().items():
         np.save(folder / f"{name}.npy", 1e4 * weight.numpy())
     small = (
         "musicnet={composers: [Bach], bases: [published], run: [1], models: {model1: {steps: 2}}}"
@@ -161,6 +166,22 @@ def test_the_workflow_runs_on_a_folder_in_the_official_layout(noise, tmp_path):
     assert "not run" in (tmp_path / "tables/musicnet/table2.md").read_text()
     judged = pd.read_csv(tmp_path / "tables/musicnet/verdicts.csv")
     assert set(judged["verdict"]) == {"not_comparable", "not_run"}
+
+    def pending(place):
+        return rules_run(snakemake(tmp_path, "musicnet", "-n", config=[f"data={place}", small]))
+
+    # The same recordings elsewhere change nothing. Other labels, audio or weights do.
+    moved = shutil.copytree(data, tmp_path / "moved", copy_function=shutil.copy)
+    assert not pending(moved)
+    for file in (
+        "train_labels/2.csv",
+        "train_data/2.wav",
+        f"{folder.relative_to(data / 'musicnet')}/w.npy",
+    ):
+        original = (path := moved / "musicnet" / file).read_bytes()
+        path.write_bytes(original[:-2] + b"0\n")
+        assert {"musicnet_train", "musicnet_table2"} <= pending(moved)
+        path.write_bytes(original)
 
 
 @needs_fluidsynth

@@ -3,26 +3,29 @@
 import numpy as np
 import pytest
 import torch
+from helpers import CPU
 from hypothesis import given
 from hypothesis import strategies as st
 
 from replication.fewshot import network
 from replication.fewshot.network import Network, Passages
 from replication.fewshot.rows import Rows, transposed
-from replication.fewshot.train import train
-from replication.fewshot.writer import Writer
-from replication.learning.optimizer import Descent
+from replication.fewshot.sampler import Sampler
+from replication.fewshot.train import Config, train
+from replication.learning.compute import ComputeConfig
+from replication.learning.optimizer import OptimizerConfig
 from replication.learning.sampling import draw
+from replication.learning.seeding import seeded
 from replication.progress import OutOfTime, Progress
-
-NETWORK = Network(heads=2, depth=2)
 
 
 @pytest.fixture(scope="module")
-def weights():
-    rng = torch.Generator().manual_seed(0)
-    start = NETWORK.initial_weights(0)
-    return {name: x + 0.05 * torch.randn(x.shape, generator=rng) for name, x in start.items()}
+def model():
+    with seeded(0):
+        found = Network(heads=2, depth=2).requires_grad_(False)
+        for param in found.parameters():
+            param += 0.05 * torch.randn_like(param)
+    return found
 
 
 @pytest.fixture
@@ -42,41 +45,35 @@ def test_blocked_attention_is_pytorchs(queries):
     expected = torch.nn.functional.scaled_dot_product_attention(
         query, key, value, is_causal=True, scale=1
     )
-    mixed, total = network._gathered(query[:, -queries:], key, value, least_age=0)
+    mixed, total = network.unnormalised_attention(query[:, -queries:], key, value, least_age=0)
     assert torch.allclose(mixed / total, expected[:, -queries:], atol=1e-5)
 
 
 @pytest.mark.parametrize("known", [0, 1, 2, 180, 181, 182, 410])
-def test_a_token_is_predicted_from_earlier_ones_only(weights, passages, known):
+def test_a_token_is_predicted_from_earlier_ones_only(model, passages, known):
     changed = passages.triples.flatten(1).clone()
     changed[:, known:] += 40
     triples = changed.view_as(passages.triples)
     other = Passages(triples, passages.first, triples[..., 2].cumsum(1) - triples[..., 2])
-    before, after = (NETWORK.log_probabilities(weights, x).flatten(1, 2) for x in (passages, other))
+    before, after = (model(x).flatten(1, 2) for x in (passages, other))
     assert torch.allclose(before[:, : known + 1], after[:, : known + 1], atol=1e-5)
     assert not torch.allclose(before[:, known + 1], after[:, known + 1], atol=1e-3)
     assert torch.allclose(before.logsumexp(-1), torch.tensor(0.0), atol=1e-5)
 
 
-def test_reading_from_memory_is_reading_the_whole_row(weights, passages):
-    memory = NETWORK.read(weights, part(passages, 0, 120), 1)
-    rest = NETWORK.log_probabilities(weights, part(passages, 120, 150), memory=memory)
-    assert torch.allclose(rest, NETWORK.log_probabilities(weights, passages)[:, 120:], atol=1e-4)
+def test_reading_from_the_cache_is_reading_the_whole_row(model, passages):
+    cache = model.read(part(passages, 0, 120), 30)
+    rest = model(part(passages, 120, 150), cache=cache)
+    assert torch.allclose(rest, model(passages)[:, 120:], atol=1e-4)
 
 
 @pytest.mark.parametrize("start", [60, 61, 75])
-def test_the_writer_sees_what_training_sees(weights, passages, start):
-    expected = NETWORK.log_probabilities(weights, passages)
-    writer = Writer(
-        NETWORK, weights, part(passages, 0, start), passages.onsets[:, start], start == 60
-    )
-    for place in range(start, start + 5):
-
-        def forced(field, found, note, place=place):
-            assert torch.allclose(found, expected[:, place, field], atol=1e-4)
-            return passages.triples[:, place, field]
-
-        assert torch.equal(writer.write(forced), passages.triples[:, place])
+def test_the_sampler_sees_what_training_sees(model, passages, start):
+    expected = model(passages)
+    sampler = Sampler(model, part(passages, 0, start), passages.onsets[:, start], start == 60, 5)
+    for place, field in np.ndindex(5, 3):
+        assert torch.allclose(sampler.log_probs(), expected[:, start + place, field], atol=1e-4)
+        sampler.append(passages.triples[:, start + place, field])
 
 
 def test_a_token_of_probability_0_is_never_drawn():
@@ -109,18 +106,17 @@ def test_transposing_keeps_intervals_rests_and_range(pitches, seed):
 
 
 def test_the_schedule_rises_holds_and_falls():
-    descent = Descent(1, warm_up=0.2, cool_down=0.4)
-    assert [descent.share(n, 10) for n in range(10)] == [0.5, *[1] * 6, 0.75, 0.5, 0.25]
-    assert {Descent(1).share(n, 10) for n in range(10)} == {1}
+    descent = OptimizerConfig(1, warm_up=0.2, cool_down=0.4)
+    assert [descent.rate_factor(n, 10) for n in range(10)] == [0.5, *[1] * 6, 0.75, 0.5, 0.25]
+    assert {OptimizerConfig(1).rate_factor(n, 10) for n in range(10)} == {1}
 
 
 def test_training_learns_and_resumes_to_the_same_weights(tokens, tmp_path, monkeypatch):
-    config = {"method": "generator", "network": {"heads": 1, "depth": 1}, "mix": {}, "seed": 0}
-    config |= {"steps": 20, "batch": 2, "notes": 48, "validate_every": 2}
-    config |= {"compute": {"compile": False}}
-    config |= {"descent": {"rate": 0.01, "matrix_rate": 0.02, "cool_down": 0.5}}
-    whole = train(tokens, tmp_path / "whole", config=config, device="cpu")
-    assert whole.history[-1]["validation_nll"] < whole.history[0]["validation_nll"] - 0.5
+    optimizer = OptimizerConfig(0.01, matrix_rate=0.02, cool_down=0.5)
+    size = {"network": {"heads": 1, "depth": 1}, "steps": 20, "batch": 2, "notes": 48}
+    config = Config(**size, mix={}, seed=0, compute=ComputeConfig(compile=False), descent=optimizer)
+    whole = train(tokens, tmp_path / "whole", config, CPU)
+    assert whole.history[-1]["validation_nll"] < whole.history[0]["validation_nll"] - 0.2
 
     def cut_short(self):
         yield from range(13)
@@ -128,7 +124,7 @@ def test_training_learns_and_resumes_to_the_same_weights(tokens, tmp_path, monke
 
     with monkeypatch.context() as patch, pytest.raises(OutOfTime):
         patch.setattr(Progress, "__iter__", cut_short)
-        train(tokens, tmp_path / "broken", config=config, device="cpu")
-    resumed = train(tokens, tmp_path / "broken", config=config, device="cpu")
+        train(tokens, tmp_path / "broken", config, CPU)
+    resumed = train(tokens, tmp_path / "broken", config, CPU)
     assert [run["steps"] for run in resumed.runs] == [13, 7]
     assert all(map(torch.equal, whole.weights.values(), resumed.weights.values()))

@@ -1,21 +1,23 @@
 """Packing results and bringing them home. test_workflow.py makes the whole journey."""
 
 import os
+import shlex
+from unittest import mock
 
 import pytest
 import torch
 
 from replication import node
 from replication.errors import FileError
+from replication.files import resume_path
 from replication.learning.checkpoints import Checkpoint
 from replication.learning.headers import read_header
-from replication.workflow.job import Job, imported_path, resume_path
 
 
 @pytest.fixture
 def job(tmp_path):
     (tmp_path / "tokens").write_bytes(b"tokens")
-    return Job("unused", {"tokens": str(tmp_path / "tokens")}, {"output": str(tmp_path / "model")})
+    return node.Job("unused", [str(tmp_path / "tokens")], str(tmp_path / "model"))
 
 
 def packed_away(job, path, tmp_path):
@@ -32,7 +34,6 @@ def test_large_results_travel_in_small_parts(job, tmp_path):
     with pytest.raises(FileError, match="a part is missing"):
         node.bring_home([job], parts[:1])
     node.bring_home([job], parts[::-1])
-    job.run()
     assert (tmp_path / "model").read_bytes() == content
 
 
@@ -41,7 +42,7 @@ def test_a_result_of_other_inputs_is_left_out(job, tmp_path, capsys):
     parts = packed_away(job, tmp_path / "model", tmp_path)
     (tmp_path / "tokens").write_bytes(b"other tokens")
     node.bring_home([job], parts)
-    assert not imported_path(job.output).exists() and "other inputs" in capsys.readouterr().out
+    assert not (tmp_path / "model").exists() and "other inputs" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(("here", "kept"), [(3, 5), (8, 8)])
@@ -52,3 +53,14 @@ def test_the_further_of_two_unfinished_runs_is_kept(job, tmp_path, here, kept):
     Checkpoint({}, {"w": torch.zeros(1)}, step=here).save(state)
     node.bring_home([job], parts)
     assert read_header(state)["step"] == kept
+
+
+def test_a_job_is_asked_to_stop_before_the_limit_and_its_work_is_packed(job, tmp_path):
+    script = (
+        "import pathlib, signal, sys; signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1]);"
+        "signal.sigwait([signal.SIGUSR1]); pathlib.Path(sys.argv[1]).touch(); sys.exit(3)"
+    )
+    job = job._replace(command=shlex.join(["python", "-c", script, str(resume_path(job.output))]))
+    with mock.patch.multiple(node, SECONDS_TO_PACK=-60):
+        assert node.run([job], 2, tmp_path / "out", "cpu", 1)
+    assert resume_path(job.output).exists() and len(list((tmp_path / "out").iterdir())) == 1

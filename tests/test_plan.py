@@ -1,46 +1,44 @@
-"""Which jobs a setting affects, and how runs are labelled."""
+"""The rules without running them: what a setting affects, and how runs are labelled."""
 
+import re
 from pathlib import Path
 
 import pytest
+from helpers import ROOT, parsed, planned
 
-from replication.errors import EncoreError
-from replication.muml.names import RUNS, Run
-from replication.muml.targets import Targets
-from replication.workflow.settings import load
-from replication.workflow.suite import Suite
-
-ROOT = Path(__file__).parents[1]
+from replication.muml.names import RUNS
 
 
-def targets(**overrides):
-    return Targets(load(ROOT / "config", ["muml.yaml"], overrides), ROOT)
+def trained(folder, **overrides):
+    found = planned(folder, "check", **overrides).items()
+    return {file for file, recipe in found if recipe.rule.name == "train"}
 
 
-def retrained(**overrides):
-    before, after = targets().plan, targets(**overrides).plan
-    return {str(run) for run in RUNS if before.checkpoint(run, 0) != after.checkpoint(run, 0)}
-
-
-def runs_with(word):
-    return {str(run) for run in RUNS if word in str(run)}
+@pytest.fixture(scope="module")
+def by_default(tmp_path_factory):
+    return trained(tmp_path_factory.mktemp("plan"))
 
 
 @pytest.mark.parametrize(
     ("overrides", "affected"),
     [
-        ({"lakh": {"learning_rate": 0.01}}, runs_with("lakh")),
-        ({"inner": {"rate": 0.01}}, runs_with("maml")),
-        ({"baseline_batch": 8}, runs_with("baseline")),
-        ({"models": {"lstm": {"dropout": 0.1}}}, runs_with("lstm")),
-        ({"steps_for": {"lakh-maml-lstm": 5}}, {"lakh-maml-lstm"}),
-        ({"compute": {"threads": 2}}, runs_with("")),
-        ({"test_batches": 5, "seeds": [0, 1], "data": "elsewhere", "device": "cpu"}, set()),
-        ({"lakh": {"learning_rate": "3e-3"}, "steps": 1.5e4}, set()),
+        ({"lakh": {"learning_rate": 0.01}}, "lakh"),
+        ({"inner": {"rate": 0.01}}, "maml"),
+        ({"baseline_batch": 8}, "baseline"),
+        ({"models": {"lstm": {"dropout": 0.1}}}, "lstm"),
+        ({"steps_for": {"lakh-maml-lstm": 5}}, "lakh-maml-lstm"),
+        ({"compute": {"precision": "float32"}}, "-"),
+        ({"engine": "higher"}, "-"),
+        ({"test_batches": 5, "seeds": [0, 1], "data": "elsewhere", "device": "cpu"}, "none"),
+        ({"validate_every": 7, "compute": {"threads": 2}}, "none"),
+        ({"lakh": {"learning_rate": "3e-3"}, "steps": 1.5e4}, "none"),
     ],
 )
-def test_a_setting_retrains_only_what_depends_on_it(overrides, affected):
-    assert retrained(**overrides) == affected
+def test_a_setting_retrains_only_what_depends_on_it(by_default, overrides, affected, tmp_path):
+    lost = {
+        Path(file).name.split("-seed")[0] for file in by_default - trained(tmp_path, **overrides)
+    }
+    assert lost == {str(run) for run in RUNS if affected in str(run)}
 
 
 @pytest.mark.parametrize(
@@ -53,28 +51,50 @@ def test_a_setting_retrains_only_what_depends_on_it(overrides, affected):
         ({"steps_for": {"lakh-maml": 5}}, "lakh-maml"),
         ({"device": "gpu"}, "device"),
         ({"models": {"transformer": {"heads": 7}}}, "multiple of heads"),
-        ({"lakh": {"corpus": "mine"}}, "lakh.corpus"),
+        ({"lakh": {"corpus": "mine"}}, "mine is neither"),
         ({"weights": "recorded", "baseline_batch": 8}, "another batch"),
     ],
 )
-def test_a_bad_setting_is_named(overrides, named):
-    with pytest.raises(EncoreError, match=named):
-        targets(**overrides)
+def test_a_bad_setting_is_named(overrides, named, tmp_path):
+    with pytest.raises(SystemExit, match=named):
+        trained(tmp_path, **overrides)
 
 
-def test_the_defaults_are_the_papers_and_any_departure_is_labelled():
-    assert {targets().scale.of_model(run, x) for run in RUNS for x in ("nll", "style")} == {"paper"}
-    run = Run("lakh", "maml", "transformer")
-    assert targets(steps=9).scale.of_model(run, "style") == "reduced run, steps 9 instead of 15000"
-    fewer = targets(test_batches=10).scale
-    assert (
-        fewer.of_model(run, "nll").startswith("reduced") and fewer.of_model(run, "style") == "paper"
-    )
-    assert targets(inner={"rate": 0.1}).scale.of_model(run, "nll").startswith("altered")
+def test_the_defaults_are_the_papers_and_any_departure_is_labelled(tmp_path):
+    def labels(measure, **overrides):
+        return set(parsed(tmp_path, **overrides).scales(measure)(None).values())
+
+    assert labels("nll") == labels("style") == labels("style", test_batches=10) == {"paper"}
+    assert labels("style", steps=9) == {"reduced run, steps 9 instead of 15000"}
+    assert labels("nll", test_batches=10) == {"reduced run, test_batches 10 instead of 1000"}
+    assert all(x.startswith("altered") for x in labels("nll", inner={"rate": 0.1}))
 
 
-def test_a_setting_that_only_the_demo_cannot_take_stops_only_the_demo():
-    suite = Suite(ROOT, {"apml": {"writing": {"length": 100}}})
-    assert suite.items["apml_table1"].inputs != Suite(ROOT, {}).items["apml_table1"].inputs
-    with pytest.raises(EncoreError, match=r"demo\.yaml, apml\.writing\.length"):
-        suite.items["demo_apml"].run()
+def test_a_setting_that_only_the_demo_cannot_take_stops_only_the_demo(tmp_path):
+    longer = {"writing": {"length": 100}}
+    assert planned(tmp_path, "apml", apml=longer).keys() != planned(tmp_path, "apml").keys()
+    with pytest.raises(SystemExit, match=r"apml\.writing\.length"):
+        planned(tmp_path, "demo_apml", apml=longer)
+
+
+def test_every_rule_is_described_and_declares_what_it_needs(tmp_path):
+    for rule in parsed(tmp_path).workflow.rules:
+        assert rule.docstring, rule.name
+        assert not rule.output or {"mem_mb", "runtime", "_cores"} <= set(rule.resources), rule.name
+
+
+def test_the_results_of_release_0_3_are_found_only_with_the_switch(tmp_path):
+    """The list is that release's own, for the default settings."""
+    old = set((ROOT / "tests/release_0_3/result_names.txt").read_text().split())
+    for file in old:
+        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / file).touch()
+
+    def wanted(**overrides):
+        targets = "check", "apml", "musicnet", "leaderboard", "generator"
+        return {file for x in targets for file in planned(tmp_path, x, **overrides)}
+
+    found = wanted(accept_other_code=True)
+    assert found >= old and not wanted() & old
+    assert not [x for x in found - old if re.search("/(nll|samples|precision|metrics)/", x)]
+    assert not [x for x in wanted(accept_other_code=True, steps=9) & old if "lakh-maml" in x]

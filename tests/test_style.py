@@ -7,7 +7,7 @@ from scipy import stats
 from benchmarks import stock_style
 from replication.errors import EncoreError
 from replication.muml.audit.coherence import permutation_p
-from replication.muml.coherence import Distances
+from replication.muml.distances import Distances
 from replication.music.features import NAMES, features
 from replication.music.notes import Notes
 from replication.music.overlap import density, overlap, style_overlap
@@ -88,7 +88,8 @@ def test_constant_and_disjoint_samples():
 
 
 def test_coherence_by_hand():
-    distances = Distances.of(np.array([[0.0], [1], [10], [13]]), items=2)
+    values = np.array([[0.0], [1], [10], [13]])
+    distances = Distances(np.abs(values - values.T), members=np.array([[0, 1], [2, 3]]))
     assert distances.within().tolist() == [[1, 1], [3, 3]]
     assert distances.between().mean() == 11
     # One of the three ways to pair four items is as close as the real one.

@@ -8,7 +8,7 @@ import soundfile
 from replication import transcribe
 from replication.cli import main
 from replication.errors import EncoreError
-from replication.musicnet import listening, published, transcribing
+from replication.musicnet import frames, published, transcribing
 
 TONES = [(69, 0.5, 1.5), (76, 1.0, 2.0), (69, 3.8, 4.6)]  # the last lies across two blocks
 
@@ -19,7 +19,7 @@ def hertz(pitch):
 
 @pytest.fixture(scope="module")
 def weights(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("repository") / published.FOLDERS[4]
+    folder = tmp_path_factory.mktemp("repository") / published.WEIGHTS_FOLDERS[4]
     w, beta = np.zeros((1, 2048, 1, 500), np.float32), np.zeros((500, 128), np.float32)
     for unit, pitch in enumerate(range(60, 84)):
         w[0, :, 0, unit] = np.hanning(2048) * np.sin(
@@ -62,9 +62,9 @@ def test_any_rate_and_channels_give_the_same_notes(
 
 def test_the_size_of_a_block_makes_no_difference(weights, tmp_path, monkeypatch):
     audio, trained = recording(tmp_path / "a.wav", 48000), published.read(weights)
-    whole = np.concatenate(list(listening.frame_scores(audio, trained)))
-    monkeypatch.setattr(listening, "BLOCK_SECONDS", 1)
-    pieces = list(listening.frame_scores(audio, trained))
+    whole = np.concatenate(list(frames.frame_scores(audio, trained)))
+    monkeypatch.setattr(frames, "BLOCK_SECONDS", 1)
+    pieces = list(frames.frame_scores(audio, trained))
     assert len(pieces) > 5 and len(whole) == -(-5 * 44100 // 512)
     assert np.allclose(np.concatenate(pieces), whole, atol=1e-3)
 

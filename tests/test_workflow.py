@@ -1,5 +1,6 @@
 """The workflow as users run it. No test here can reach a data set's real address."""
 
+import json
 import os
 import re
 import shutil
@@ -9,11 +10,14 @@ import sys
 import pandas as pd
 import pytest
 import torch
-from helpers import ROOT, perturbed, snakemake
+from helpers import CPU, ROOT, perturbed, rules_run, snakemake
 
 from replication.corpora import encode
 from replication.learning.checkpoints import Checkpoint
-from replication.muml.evaluate import evaluate
+from replication.learning.compute import ComputeConfig
+from replication.learning.evaluation import Condition
+from replication.muml.episodes import EpisodeConfig
+from replication.muml.sec6_1_evaluation import Protocol, evaluate
 from replication.music.encodings import as_released
 from replication.node import read_jobs
 
@@ -24,12 +28,6 @@ DEMO_TOLERANCE = 0.15
 
 def to_train(dry_run):
     return sorted(re.findall(r"output: \S*checkpoints/(\S+)-seed", dry_run))
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("workflow") / "my demo"
-    return folder, snakemake(folder, "demo", "--cores", "2")
 
 
 @pytest.fixture
@@ -75,15 +73,19 @@ def test_the_demos_numbers_hold_and_beat_a_unigram_model(demo, name):
 
 
 def test_the_demos_numbers_would_show_a_changed_weight_or_encoder(demo, tmp_path, monkeypatch):
-    folder = demo[0]
-    snakemake(folder, "demo_node_jobs")
-    jobs = read_jobs(folder / "demo/results/jobs.json")
-    (job,) = (job for job in jobs if "works-baseline-transformer-test" in job.output)
-    expected = pd.read_csv(ROOT / "tests/demo_numbers.csv").iloc[-1]
-    tokens, checkpoint = (folder / file for file in job.input_files)
+    results, expected = (
+        demo[0] / "demo/results",
+        pd.read_csv(ROOT / "tests/demo_numbers.csv").iloc[-1],
+    )
+    (tokens,) = results.glob("tokens/works.muml-maestro-*")
+    (checkpoint,) = results.glob("checkpoints/maestro-baseline-transformer-seed0-????????-*")
+    episode = EpisodeConfig("piece", 3, 3, 12)
+    protocol = Protocol(episode=episode, seed=0, compute=ComputeConfig(), batches=20, batch=4)
 
     def measured(tokens, checkpoint):
-        evaluate(tokens, checkpoint, tmp_path / "nll.csv", **job.settings, device="cpu")
+        evaluate(
+            tokens, checkpoint, tmp_path / "nll.csv", {"zero_shot": Condition()}, protocol, CPU
+        )
         return pd.read_csv(tmp_path / "nll.csv")[["zero_shot", "unigram"]].mean()
 
     assert abs(measured(tokens, checkpoint)["zero_shot"] - expected["nll"]) < DEMO_TOLERANCE
@@ -91,7 +93,7 @@ def test_the_demos_numbers_would_show_a_changed_weight_or_encoder(demo, tmp_path
     assert abs(measured(tokens, noisy)["zero_shot"] - expected["nll"]) > DEMO_TOLERANCE
 
     monkeypatch.setattr(as_released, "STEPS_PER_BEAT", 4)
-    index = folder / "demo/results/music/works/index.csv"
+    (index,) = results.glob("music/works-*/index.csv")
     encode.indexed(index, tmp_path / "other.npz", name="works", encoding="muml-maestro")
     model = Checkpoint.load(checkpoint)
     model.config["tokens"] = encode.Corpus.load(tmp_path / "other.npz").digest
@@ -104,9 +106,14 @@ def test_a_second_run_does_nothing_and_a_change_reruns_only_its_dependents(demo)
     folder = demo[0]
     assert "Nothing to be done" in snakemake(folder, "demo", "-n", config=["data=elsewhere"])
     changed = snakemake(folder, "demo", "-n", config=["steps_for={lakh-maml-lstm: 7}"])
-    assert to_train(changed) == ["collections-maml-lstm"]
-    rules = set(re.findall(r"rule (\w+):", changed))
-    assert "demo_table2" in rules and not rules & {"encode", "sample", "demo_table3", "demo_table4"}
+    assert to_train(changed) == ["lakh-maml-lstm"]
+    rules = rules_run(changed)
+    assert "demo_table2" in rules and not rules & {
+        "demo_encode_bundled",
+        "demo_sample",
+        "demo_table3",
+        "demo_table4",
+    }
 
 
 def test_snakemakes_own_report_builds(demo):
@@ -114,14 +121,19 @@ def test_snakemakes_own_report_builds(demo):
     assert "demo_figure3.png" in (demo[0] / "snakemake.html").read_text()
 
 
-def test_the_table_is_the_same_on_one_core(demo, with_tokens):
-    snakemake(with_tokens, TABLE4, "--cores", "1")
-    assert (with_tokens / TABLE4).read_bytes() == (demo[0] / TABLE4).read_bytes()
+def test_another_engine_and_threads_reach_the_jobs(with_tokens):
+    small = ["engine=higher", "steps=2", "test_batches=2", "audit={dropout_tasks: 2}"]
+    snakemake(with_tokens, TABLE4, "--cores", "2", "--set-threads", "demo_train=2", config=small)
+    trained = [Checkpoint.load(x) for x in with_tokens.glob("demo/results/checkpoints/*")]
+    found = [(x.config["engine"], x.runs[0]["threads"], x.runs[0]["precision"]) for x in trained]
+    assert found == [("higher", 2, "float32")] * 2
+    assert demo_table(with_tokens, "table4")["nll"].between(3, 5).all()
 
 
 def test_table4_needs_only_the_maestro_models(tmp_path):
     dry_run = snakemake(tmp_path, "tables/table4.csv", "-n")
     assert to_train(dry_run) == ["maestro-baseline-transformer", "maestro-maml-transformer"]
+    assert re.search(r"Expected time: about \d+:\d\d", dry_run)
     assert "lakh" not in "".join(re.findall(r"output: .*", dry_run))
     assert not to_train(snakemake(tmp_path, "tables/table4.csv", "-n", config=["weights=recorded"]))
 
@@ -136,12 +148,12 @@ def test_unreachable_data_and_bad_settings_stop_with_a_message(tmp_path):
 
 def test_jobs_go_to_a_bare_node_and_come_back(demo, with_tokens, tmp_path):
     home, away, listing = with_tokens, tmp_path / "node", "demo/results/jobs.json"
-    snakemake(home, "demo/results/tokens/works.muml-maestro.npz", "demo_node_jobs")
-    wanted = r"works-\w+-transformer-(test|dropout)|works-maml-transformer-as-maml"
+    snakemake(home, "demo_node_jobs")
+    wanted = r"maestro-\w+-transformer-seed0-(test|dropout)|maestro-maml-transformer-seed0-as-maml"
     measured = [job for job in read_jobs(home / listing) if re.search(wanted, job.output)]
-    needed = {job.inputs["checkpoint"] for job in measured}
+    needed = {job.inputs[1] for job in measured}
     jobs = [job for job in read_jobs(home / listing) if job.output in needed] + measured
-    (home / listing).write_text(pd.Series([job.to_json() for job in jobs]).to_json(orient="values"))
+    (home / listing).write_text(json.dumps([job._asdict() for job in jobs]))
     shutil.copytree(home, away)
 
     absent = [
@@ -152,6 +164,7 @@ def test_jobs_go_to_a_bare_node_and_come_back(demo, with_tokens, tmp_path):
         "seaborn",
         "jsonschema",
         "tqdm",
+        "yaml",
     ]
     (away / "sitecustomize.py").write_text(
         f"import sys; sys.modules.update(dict.fromkeys({absent}))"
@@ -177,7 +190,7 @@ def test_jobs_go_to_a_bare_node_and_come_back(demo, with_tokens, tmp_path):
     assert "missing, damaged" in node(home, "import", part).stderr
     part.write_bytes(whole)
     assert node(home, "import", part).stdout.count("Imported") == 7
-    assert snakemake(home, TABLE4).count("was computed on another machine") == 6
+    assert rules_run(snakemake(home, TABLE4)) == {"demo_table4"}
     assert (home / TABLE4).read_bytes() == (demo[0] / TABLE4).read_bytes()
     for file in needed:
         ours, theirs = (Checkpoint.load(folder / file) for folder in (home, away))

@@ -1,10 +1,9 @@
 cores: all
-# One job cannot fill a GPU with models this small, so several share it.
-resources:
-  - gpu_jobs=4
 # A killed job resumes from its own state, so its half-made outputs can always be redone.
 rerun-incomplete: true
-# An upgrade must not throw away hours of training, so new code or packages rerun nothing.
-rerun-triggers: [mtime, params, input]
+# Settings and code are in the results' names and in the ledger, so these triggers are not needed.
+rerun-triggers: [mtime]
+# A token file or checkpoint that was only touched or remade then reruns nothing.
+max-checksum-file-size: 100MB
 # The default scheduler starts a solver for every job.
 scheduler: greedy

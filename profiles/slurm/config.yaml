@@ -3,10 +3,17 @@
 executor: slurm
 jobs: 50
 cores: 50
+# A long training job takes as many cores as it can use, which must fit on one node.
+max-threads: 8
+# Slurm shares out the GPUs, so this machine's own do not limit the jobs.
+resources:
+  - gpu_jobs=50
 latency-wait: 60
 rerun-incomplete: true
-# An upgrade must not throw away hours of training, so new code or packages rerun nothing.
-rerun-triggers: [mtime, params, input]
+# Settings and code are in the results' names and in the ledger, so these triggers are not needed.
+rerun-triggers: [mtime]
+# A token file or checkpoint that was only touched or remade then reruns nothing.
+max-checksum-file-size: 100MB
 scheduler: greedy
 # Training resumes, so a job that ran out of time or was pre-empted loses little.
 retries: 2

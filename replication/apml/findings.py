@@ -2,13 +2,15 @@
 
 import pandas as pd
 
+from replication import command
 from replication.claims import tables
+from replication.claims.outputs import Outputs
 
 WRITTEN_TOKENS, LAYERS, WIDTH, FEED_FORWARD = 256, 24, 1024, 4096
 TOLERANCE = 0.05  # relative: more than the paper's rounding
 
 
-def write(reported: str, table: str, readable: str, *, scale: str) -> None:
+def write(reported: str, out: Outputs) -> None:
     values = pd.read_csv(reported).set_index(["item", "condition", "metric", "method"])["value"]
     one, two, six = (values.sort_index()[item, "5-shot"] for item in ("table1", "table2", "table6"))
 
@@ -68,6 +70,8 @@ def write(reported: str, table: str, readable: str, *, scale: str) -> None:
     )
     shown["Consistent"] = frame["consistent"].map({True: "yes", False: "no"})
     note = "From the paper's text and tables alone. No run of ours enters."
-    tables.write(
-        frame, shown, table, readable, title="The paper's arithmetic", note=note, scales={}
-    )
+    tables.write(frame, shown, out, title="The paper's arithmetic", note=note)
+
+
+if __name__ == "__main__":
+    command.main(write)

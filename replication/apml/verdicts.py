@@ -13,13 +13,15 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
+from replication import command
 from replication.apml import names
 from replication.apml.measurements import RESAMPLES, Measurements, sign
 from replication.apml.names import MAIN, NOISY
-from replication.apml.sec5_listening import descent
-from replication.apml.sec5_trials import Trial
+from replication.apml.sec5_3_free_energy import falls
+from replication.apml.sec5_5_trials import Trial
 from replication.claims import bootstrap
 from replication.claims.bootstrap import Estimate
+from replication.claims.outputs import Outputs
 from replication.claims.verdicts import Claim, judge, write_verdicts
 
 ABOVE_ZERO = 1e-9
@@ -105,15 +107,15 @@ def paper(reported: pd.DataFrame, item: str) -> Lookup:
     return look
 
 
-def descents(heard: list[str], metric: str) -> dict[str, Estimate]:
+def mean_falls(energies: list[str], metric: str) -> dict[str, Estimate]:
     """Of music, monotony and noise. Rows of the last two are resampled like the styles."""
-    seeds = [Trial.load(path).arrays for path in heard]
+    seeds = [Trial.load(path).arrays for path in energies]
     curves = {x: np.mean([seed[x].sum(1) for seed in seeds], 0) for x in names.SOUNDS}
-    return {x: bootstrap.mean(descent(curves[x])[metric], RESAMPLES) for x in curves}
+    return {x: bootstrap.mean(falls(curves[x])[metric], RESAMPLES) for x in curves}
 
 
 def claims(
-    found: Measurements, heard: list[str], reported: pd.DataFrame, strength: float, scale: str
+    found: Measurements, energies: list[str], reported: pd.DataFrame, strength: float, scale: str
 ) -> list[Claim]:
     def claim(
         item: str, text: str, theirs: float, ours: Estimate, low: float = ABOVE_ZERO
@@ -129,7 +131,7 @@ def claims(
         ranks = agreement(metric, paper(reported, "table1"), found.estimate)
         made.append(claim("table1", f"The methods rank alike in {metric}", 1, ranks, LIKE_RANKS))
     for metric in ("FEDR", "CAV by quarters"):
-        fall = descents(heard, metric)
+        fall = mean_falls(energies, metric)
         for other in ("monotony", "noise"):
             text = f"Free energy falls more in music than in {other}, by {metric}"
             made.append(claim("figure1", text, math.nan, fall["music"] - fall[other]))
@@ -146,14 +148,11 @@ def claims(
 
 
 def write(
-    measured: list[str],
-    heard: list[str],
-    reported: str,
-    table: str,
-    readable: str,
-    *,
-    strength: float,
-    scale: str,
+    measured: list[str], energies: list[str], reported: str, out: Outputs, strength: float
 ) -> None:
-    made = claims(Measurements(measured), heard, pd.read_csv(reported), strength, scale)
-    write_verdicts(judge("apml", made), table, readable)
+    made = claims(Measurements(measured), energies, pd.read_csv(reported), strength, out.scale)
+    write_verdicts(judge("apml", made), out)
+
+
+if __name__ == "__main__":
+    command.main(write)

@@ -11,7 +11,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from replication.claims.tables import caveats
+from replication.claims.outputs import Outputs
 from replication.files import atomic
 
 PAGE_WIDTH = 7.0  # inches
@@ -28,16 +28,16 @@ STYLE = {
 
 
 @contextmanager
-def drawing(png: str, pdf: str, height: float, scales: dict[str, str]) -> Iterator[Figure]:
+def drawing(out: Outputs, height: float) -> Iterator[Figure]:
     """A page-wide figure, saved at the end with a footnote for any reduced scale."""
     with mpl.rc_context(STYLE):
         figure = Figure(figsize=(PAGE_WIDTH, height), layout="constrained")
         yield figure
-        if lines := caveats(scales):
+        if lines := out.caveats:
             note = textwrap.fill("Scale: " + ". ".join(lines) + ".", 140)
             figure.text(0.01, -0.01, note, va="top", fontsize=7, color="0.3")
-        for path, metadata in ((png, {}), (pdf, {"CreationDate": None})):
-            with atomic(path) as scratch:
+        for ending, metadata in ((".png", {}), (".pdf", {"CreationDate": None})):
+            with atomic(out.file(ending)) as scratch:
                 figure.savefig(scratch, dpi=200, bbox_inches="tight", metadata=metadata)
 
 

@@ -8,7 +8,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from replication import command
 from replication.files import write_text
+from replication.learning.compute import hardware_name
 from replication.learning.headers import read_header
 from replication.version import commit
 
@@ -16,23 +18,29 @@ PACKAGES = ["torch", "numpy", "scipy", "pandas", "symusic", "safetensors"]
 
 
 def write(
-    checkpoints: list[str], after: list[str], output: str, *, settings: dict[str, Any]
+    output: str,
+    settings: dict[str, Any],
+    other_code: list[str],
+    checkpoints: list[str] | None = None,
 ) -> None:
-    """`after` only makes the workflow write this again whenever a result changes."""
-    from replication.learning.compute import hardware_name
-
-    headers = [read_header(path) for path in checkpoints]
+    """`other_code` names the results that other code than this commit's made."""
+    headers = {Path(path).name: read_header(path) for path in checkpoints or []}
     record = {
         "commit": commit(),
+        "results_from_other_code": other_code,
         "date": datetime.now(UTC).date().isoformat(),
         "machine": {"cpu": hardware_name("cpu"), "cores": os.cpu_count(), "os": platform.system()},
         "versions": {"python": platform.python_version()} | {x: version(x) for x in PACKAGES},
-        "data_digests": {h["config"]["corpus"]: h["config"]["tokens"] for h in headers},
+        "data_digests": {h["config"]["corpus"]: h["config"]["tokens"] for h in headers.values()},
         "models": [
-            {"file": Path(path).name, "seed": header["config"]["seed"]}
+            {"file": file, "seed": header["config"]["seed"]}
             | {name: header[name] for name in ("step", "digest", "runs")}
-            for path, header in zip(checkpoints, headers, strict=True)
+            for file, header in headers.items()
         ],
         "settings": settings,
     }
     write_text(output, json.dumps(record, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    command.main(write)

@@ -1,15 +1,45 @@
 """Makes a run's results the recorded ones, which the repository keeps and the docs quote."""
 
+import json
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+from replication import command
 from replication.claims import quotes
+from replication.errors import EncoreError
 from replication.files import copy, write_text
 
 
-def keep(files: list[str], output: str, *, places: dict[str, str], root: str) -> None:
-    """A file goes to its entry in `places`, or else under `recorded/` in its top folder."""
-    kept = [places.get(file) or Path(root, file.replace("/", "/recorded/", 1)) for file in files]
-    for file, place in zip(files, kept, strict=True):
+def keep(files: list[str], output: str, root: str, weights: dict[str, str] | None = None) -> None:
+    """Files go under `recorded/` in their top folder. `weights` are by their place under `root`."""
+    places = {file: Path(root, file.replace("/", "/recorded/", 1)) for file in files}
+    for file, place in places.items():
+        if file.endswith("provenance.json") and place.exists():
+            ours, recorded = (json.loads(x.read_bytes())["settings"] for x in (Path(file), place))
+            if less := list(shortfalls(ours, recorded)):
+                raise EncoreError(
+                    f"this run falls short of the recorded one: {', '.join(less)}. "
+                    f"To record it all the same, delete {place} first"
+                )
+    places |= {file: Path(root, f"{name}.safetensors") for name, file in (weights or {}).items()}
+    for file, place in places.items():
         copy(file, place)
     quotes.refresh_docs(Path(root))
-    write_text(output, "".join(f"{place}\n" for place in kept))
+    write_text(output, "".join(f"{place}\n" for place in places.values()))
+
+
+def shortfalls(ours: Any, recorded: Any, name: str = "") -> Iterator[str]:
+    """Every recorded setting that ours neither equals nor exceeds."""
+    if isinstance(ours, dict) and isinstance(recorded, dict):
+        for key, value in recorded.items():
+            yield from shortfalls(ours.get(key), value, f"{name}.{key}".lstrip("."))
+        return
+    more = type(ours) is type(recorded) is int and ours > recorded and "seed" not in name
+    longer = type(ours) is type(recorded) is list and all(x in ours for x in recorded)
+    if not (ours == recorded or more or longer):
+        yield f"{name} is {ours} instead of {recorded}"
+
+
+if __name__ == "__main__":
+    command.main(keep)

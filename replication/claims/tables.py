@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from replication.claims.outputs import Outputs
 from replication.files import write_table, write_text
 
 
@@ -28,29 +29,12 @@ def markdown(frame: pd.DataFrame) -> str:
     return "\n".join([line(frame.columns), rule, *map(line, frame.itertuples(index=False))])
 
 
-def caveats(scales: dict[str, str]) -> list[str]:
-    """A line for each way in which some of the named results fall short of the paper's scale."""
-    lines = []
-    for label in dict.fromkeys(scales.values()):
-        names = [name for name in scales if scales[name] == label]
-        if label != "paper":
-            lines.append(label if len(names) == len(scales) else f"{label} ({', '.join(names)})")
-    return lines
-
-
-def write(
-    frame: pd.DataFrame,
-    shown: pd.DataFrame,
-    table: str,
-    readable: str,
-    *,
-    title: str,
-    note: str,
-    scales: dict[str, str],
-) -> None:
-    warnings = [f"**Scale:** {line}." for line in caveats(scales)]
-    write_table(frame.map(_inert), table)
-    write_text(readable, "\n\n".join([f"### {title}", markdown(shown), note, *warnings]) + "\n")
+def write(frame: pd.DataFrame, shown: pd.DataFrame, out: Outputs, title: str, note: str) -> None:
+    """`frame` becomes the CSV file and `shown` the Markdown."""
+    warnings = [f"**Scale:** {line}." for line in out.caveats]
+    write_table(frame.map(_inert), out.file(".csv"))
+    parts = [f"### {title}", markdown(shown), note, *warnings]
+    write_text(out.file(".md"), "\n\n".join(parts) + "\n")
 
 
 def _inert(cell: object) -> object:

@@ -1,16 +1,16 @@
 """From a claim's range and its measurement to a verdict, and from verdicts to pass or fail."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from replication import command
 from replication.claims import tables
+from replication.claims.outputs import Outputs
 from replication.errors import EncoreError, FileError
-from replication.files import write_text
-from replication.workflow.settings import read_yaml
+from replication.files import read_yaml, write_text
 
 ROUNDING = 1e-9  # so that 1.63 + 0.098 includes 1.728
 
@@ -77,29 +77,22 @@ def outcomes(verdicts: pd.DataFrame) -> pd.Series:
     return verdicts["verdict"].str.replace("_", " ") + shown
 
 
-def write_verdicts(frame: pd.DataFrame, table: str, readable: str) -> None:
+def write_verdicts(frame: pd.DataFrame, out: Outputs) -> None:
     counts = pd.crosstab(frame["item"], outcomes(frame))
     counts = counts[counts.sum().sort_values(ascending=False, kind="stable").index]
     counts.loc["all"] = counts.sum()
     tables.write(
         frame,
         counts.rename_axis("Item").reset_index(),
-        table,
-        readable,
+        out,
         title="Verdicts",
         note="Claims by outcome. One measured at another scale than the paper's is not comparable, "
         "and never counts as replicated.",
-        scales={},
     )
 
 
-def check(
-    verdicts: str, report: str, output: str, after: Sequence[str] = (), *, strict: bool
-) -> None:
-    """Prints a summary, then fails on any claim out of range that is not a known deviation.
-
-    `after` only makes this wait for other outputs.
-    """
+def check(verdicts: str, report: str, output: str, strict: bool) -> None:
+    """Prints a summary, then fails on any claim out of range that is not a known deviation."""
     frame = pd.read_csv(verdicts)
     failed = frame[(frame["scale"] == "paper") & (frame["verdict"] != "replicated")]
     lines = [f"{count:4} {name}" for name, count in outcomes(frame).value_counts().items()]
@@ -119,3 +112,7 @@ def check(
     if len(unexplained):
         raise EncoreError(f"{len(unexplained)} claims are out of range; see {verdicts}")
     write_text(output, summary)
+
+
+if __name__ == "__main__":
+    command.main(check)

@@ -10,14 +10,15 @@ from typing import Any
 
 import pandas as pd
 
+from replication import command
 from replication.files import digest, write_table
 from replication.music.midi import write_midi
 from replication.music.notes import Notes
 
 
-def export(index: str, *, splits: dict[str, list[str]], songs_per_task: int) -> None:
-    """Writes MIDI files beside `index`. Each entry of a split is one task: a file pattern."""
-    folder, rows = Path(index).parent, []
+def export(output: str, splits: dict[str, list[str]], songs_per_task: int) -> None:
+    """Writes MIDI files beside `output`, which lists them. Each file pattern is one task."""
+    folder, rows = Path(output).parent, []
     for split, patterns in splits.items():
         for pattern in patterns:
             task = pattern.split("/")[0] if songs_per_task > 1 else pattern.rsplit(".", 1)[0]
@@ -27,7 +28,7 @@ def export(index: str, *, splits: dict[str, list[str]], songs_per_task: int) -> 
                 write_midi(notes, path)
                 rows.append((song, task, split, task, path.name, digest(path.read_bytes())))
     songs = pd.DataFrame(rows, columns=["song", "task", "split", "title", "file", "digest"])
-    write_table(songs, index)
+    write_table(songs, output)
 
 
 def abc_tunes(pattern: str) -> Iterator[str]:
@@ -68,3 +69,7 @@ def _notes(score: Any) -> Notes:
     ]
     pitch, onset, duration, track = zip(*rows, strict=True)
     return Notes.of(pitch, onset, duration, track=track)
+
+
+if __name__ == "__main__":
+    command.main(export)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from replication import command
 from replication.corpora.tokens import Corpus
 from replication.files import digest
 from replication.music.duplicates import duplicate_groups
@@ -17,7 +18,7 @@ log = logging.getLogger(__name__)
 HELD_OUT = 0.15  # of a style's files, for testing and again for validation
 
 
-def encode(output: str, *, collection: str) -> None:
+def encode(output: str, collection: str) -> None:
     styles, rows, encoded, pitches = styled_files(collection), [], {}, []
     for piece in read_usable(Path(collection), list(styles)):
         triples, name = faithful.encode(piece.notes), str(piece.path.relative_to(collection))
@@ -37,3 +38,7 @@ def encode(output: str, *, collection: str) -> None:
     counts = ", ".join(f"{n} {split}" for split, n in songs["split"].value_counts().items())
     log.info("%s: %s; %d duplicates are kept to training", collection, counts, duplicated.sum())
     Corpus.of("the collection", "faithful", songs, encoded.values()).save(output)
+
+
+if __name__ == "__main__":
+    command.main(encode)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from replication.corpora.lakh import LAKH
 from replication.corpora.maestro import MAESTRO
+from replication.corpora.published import DataPlace
 from replication.corpora.tokens import Corpus
 from replication.music.encodings import ENCODINGS
 from replication.music.encodings.triples import Triples
@@ -22,23 +23,23 @@ PARTS_PER_SONG = 3
 LEAST_NOTES, LEAST_PITCHES = 128, 8  # of a part
 
 
-def encode(output: str, *, encoding: str, data: str, sources: dict[str, str]) -> None:
+def encode(encoding: str, place: DataPlace) -> Corpus:
     rows, encoded = [], list[tuple[str, Notes, Triples]]()
     for name, source in (("maestro", MAESTRO), ("lakh", LAKH)):
-        songs = source.obtain(data, sources[name])
+        songs = source.obtain(place.data, place.sources[name])
         by_split = [songs[songs["split"] == split] for split in ("train", "validation", "test")]
         songs = pd.concat(by_split).drop_duplicates("digest")
         if name == "maestro":
             songs["task"] = songs["title"].str.partition(":")[0]
         for song in songs.to_dict("records"):
-            notes = read_midi(Path(data, source.folder, song["file"]), mend=False)
+            notes = read_midi(Path(place.data, source.folder, song["file"]), mend=False)
             versions = [(f"{name}/{song['task']}", notes)]
             versions += _parts(notes) if name == "lakh" else []
             for number, (task, version) in enumerate(versions):
                 key = f"{song['digest']}/{number}"
                 rows.append(song | {"task": task, "digest": key})
                 encoded.append((key, version, ENCODINGS[encoding].encode(version)))
-    Corpus.of("mixture", encoding, pd.DataFrame(rows), encoded).save(output)
+    return Corpus.of("mixture", encoding, pd.DataFrame(rows), encoded)
 
 
 def _parts(notes: Notes) -> Iterator[tuple[str, Notes]]:

@@ -5,11 +5,15 @@ import tarfile
 import zlib
 from pathlib import Path
 
-from replication.corpora.recordings import METADATA, Recordings
+from replication import command
+from replication.contents import downloading
+from replication.corpora.layouts import METADATA, MUSICNET, RECORDINGS
+from replication.corpora.published import DataPlace
+from replication.corpora.recordings import Recordings
 from replication.download import fetch
 from replication.errors import EncoreError, FileError
 
-FOLDER, ARCHIVE = "musicnet", "musicnet.tar.gz"
+ARCHIVE = "musicnet.tar.gz"
 PARTS = ["train_labels", "test_labels", "test_data", "train_data"]
 CHECKSUMS = {
     ARCHIVE: "md5:844764911fa0d5b97c97da944a057590",
@@ -17,17 +21,19 @@ CHECKSUMS = {
 }
 
 
-def index(output: str, *, data: str, sources: dict[str, str]) -> None:
-    """Downloads and unpacks only what `data` lacks."""
-    folder, url = Path(data, FOLDER), sources["musicnet"]
+def index(output: str, place: DataPlace) -> None:
+    """Downloads and unpacks only what the data folder lacks."""
+    folder, url = Path(place.data, MUSICNET), place.sources["musicnet"]
     try:
-        if not (folder / METADATA).exists():  # a user's own may have been through a spreadsheet
-            fetch(f"{url}/{METADATA}", folder / METADATA, CHECKSUMS[METADATA])
-        if not (folder / PARTS[-1]).exists():
-            print(
-                f"Getting MusicNet from {url} into {folder}: 11 GB, and 22 GB unpacked", flush=True
-            )
-            _unpack(fetch(f"{url}/{ARCHIVE}", folder / ARCHIVE, CHECKSUMS[ARCHIVE]), folder)
+        with downloading(folder, *RECORDINGS):
+            if not (folder / METADATA).exists():  # a user's own may have been through a spreadsheet
+                fetch(f"{url}/{METADATA}", folder / METADATA, CHECKSUMS[METADATA])
+            if not (folder / PARTS[-1]).exists():
+                print(
+                    f"Getting MusicNet from {url} into {folder}: 11 GB, and 22 GB unpacked",
+                    flush=True,
+                )
+                _unpack(fetch(f"{url}/{ARCHIVE}", folder / ARCHIVE, CHECKSUMS[ARCHIVE]), folder)
         recordings = Recordings.index(folder)
     except (EncoreError, OSError) as error:
         raise EncoreError(
@@ -40,6 +46,12 @@ def index(output: str, *, data: str, sources: dict[str, str]) -> None:
     recordings.save(output)
 
 
+def load(index: str, data: str) -> Recordings:
+    """The official audio lies with the data sets, and synthesised audio beside its index."""
+    official = Path(index).name.startswith("official")
+    return Recordings.load(index, Path(data, MUSICNET) if official else Path(index).with_suffix(""))
+
+
 def _unpack(archive: Path, folder: Path) -> None:
     """The last of `PARTS` arrives last, so its presence says that all are whole."""
     scratch = folder / ".unpacking"
@@ -48,8 +60,12 @@ def _unpack(archive: Path, folder: Path) -> None:
             members.extractall(scratch, filter="data")
         for part in PARTS:
             if not (folder / part).exists():
-                (scratch / FOLDER / part).replace(folder / part)
+                (scratch / MUSICNET / part).replace(folder / part)
     except (tarfile.TarError, zlib.error, EOFError) as error:
         raise FileError(archive, f"cannot be unpacked ({error})") from error
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    command.main(index)

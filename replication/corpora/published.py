@@ -13,6 +13,12 @@ from replication.files import digest
 CHECKSUMS = Path(__file__).parent / "checksums"
 
 
+@dataclass(frozen=True)
+class DataPlace:
+    data: str  # the folder of the data sets
+    sources: dict[str, str]  # the address of each
+
+
 class Unusable(Exception):
     """What is wrong with a data set, in a few words."""
 

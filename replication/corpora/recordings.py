@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 from scipy.io import wavfile
 
+from replication.corpora.layouts import METADATA
 from replication.errors import FileError
 from replication.files import digest, load_described, save_described
 
 FORMAT = 1
 RATE, PITCHES = 44_100, 128
 LEAST_SAMPLES = 2 * RATE
-METADATA = "musicnet_metadata.csv"
 LABEL_COLUMNS = ["start_time", "end_time", "note"]
 OLDER_COLUMNS = {"start_sample": "start_time", "end_sample": "end_time", "midi_note": "note"}
 # Pages that were read count towards a process's memory until they are handed back.

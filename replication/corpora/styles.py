@@ -18,12 +18,12 @@ import numpy as np
 import pandas as pd
 
 from replication.corpora import bundled, lakh, maestro
+from replication.corpora.layouts import STYLES
 from replication.errors import EncoreError, FileError
 from replication.music.folders import midi_files
 from replication.music.midi import read_programs, read_timed
 from replication.music.notes import SECONDS_PER_BEAT, Notes
 
-FOLDER = "styles"
 ADDRESSES = {
     "giantmidi_sample": "https://github.com/bytedance/GiantMIDI-Piano",
     "piano_midi_de": "https://github.com/cheriell/ClassicalPianoMIDI-dataset",
@@ -74,7 +74,7 @@ def from_piano_midi_de(data: str, sources: dict[str, str]) -> Iterator[Styled]:
 
 def from_weimar(data: str, sources: dict[str, str]) -> Iterator[Styled]:
     """Solos on one tune count as performances of one piece."""
-    folder = Path(data, FOLDER, "wjazzd")
+    folder = Path(data, STYLES, "wjazzd")
     solos = _table(folder, "solos", ["melid", "performer", "title"])
     notes = _table(folder, "notes", ["melid", "onset", "duration", "pitch"]).dropna()
     beats = _table(folder, "beats", ["melid", "onset", "beat"])
@@ -152,10 +152,10 @@ def _plain(name: str) -> str:
 
 
 def _pianos(data: str, name: str, composer: Callable[[Path], str]) -> Iterator[Styled]:
-    with _unpacked(Path(data, FOLDER, name)) as folder:
+    with _unpacked(Path(data, STYLES, name)) as folder:
         files = midi_files(folder)
         if not files:
-            raise FileError(Path(data, FOLDER, name), "holds no MIDI files")
+            raise FileError(Path(data, STYLES, name), "holds no MIDI files")
         for file in files:
             work = f"{name} {file.relative_to(folder)}"
             yield Styled("composer", _plain(composer(file)), file.stem, work, partial(_midi, file))

@@ -15,8 +15,9 @@ import pandas as pd
 import symusic
 from scipy.io import wavfile
 
-from replication.corpora.musicnet import FOLDER
-from replication.corpora.recordings import LABEL_COLUMNS, METADATA, RATE, Recordings, read_csv
+from replication import command
+from replication.corpora.layouts import METADATA, MUSICNET
+from replication.corpora.recordings import LABEL_COLUMNS, RATE, Recordings, read_csv
 from replication.download import matches
 from replication.errors import EncoreError, FileError
 from replication.files import atomic, write_table
@@ -27,21 +28,21 @@ EM_CHECKSUM = "sha256:13340a54ae8d4ec9239ea3f0652eb36346ce2e4b44354a090f727668dc
 Score = tuple[int, str, bytes]  # an id, a composer and a MIDI file
 
 
-def from_musicnet_em(output: str, *, folder: str, data: str) -> None:
+def from_musicnet_em(output: str, data: str) -> None:
     midi = em_files(data)
-    listed = read_csv(Path(data, FOLDER, METADATA), ["id", "composer"]).astype({"id": int})
+    listed = read_csv(Path(data, MUSICNET, METADATA), ["id", "composer"]).astype({"id": int})
     scores = [(n, composer, midi[n]) for n, composer in listed.to_numpy() if n in midi]
-    render(scores, Path(folder)).save(output)
+    render(scores, Path(output).with_suffix("")).save(output)
 
 
-def from_bundled(index: str, output: str, *, folder: str) -> None:
+def from_bundled(index: str, output: str) -> None:
     songs = pd.read_csv(index).itertuples()
     scores = [(x.Index, x.task, Path(index).with_name(x.file).read_bytes()) for x in songs]
-    render(scores, Path(folder)).save(output)
+    render(scores, Path(output).with_suffix("")).save(output)
 
 
 def em_files(data: str | Path) -> dict[int, bytes]:
-    archive = Path(data, FOLDER, EM_ARCHIVE)
+    archive = Path(data, MUSICNET, EM_ARCHIVE)
     if not (archive.is_file() and matches(archive, EM_CHECKSUM)):
         raise FileError(archive, "is missing or damaged; docs/musicnet.md says what it is")
     with zipfile.ZipFile(archive) as members:
@@ -94,3 +95,7 @@ def _play(midi: Path) -> np.ndarray:
             raise EncoreError(f"FluidSynth failed ({cause})") from error
         left, right = np.fromfile(raw.name, np.int16).reshape(-1, 2).T
     return left // 2 + right // 2
+
+
+if __name__ == "__main__":
+    command.main(from_musicnet_em, from_bundled)

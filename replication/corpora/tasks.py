@@ -8,7 +8,7 @@ import pandas as pd
 
 from replication.corpora.tokens import Corpus
 from replication.errors import EncoreError
-from replication.learning.noise import generator
+from replication.learning.randomness import generator
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,8 @@ class Tasks:
         self, rng: np.random.Generator, songs: pd.DataFrame, shape: tuple[int, ...]
     ) -> Episodes:
         """Windows from any of `songs`, longer songs giving more."""
-        share = songs["notes"] / songs["notes"].sum()
-        return self.anywhere_in(rng, rng.choice(songs.index, shape, p=share))
+        odds = songs["notes"] / songs["notes"].sum()
+        return self.anywhere_in(rng, rng.choice(songs.index, shape, p=odds))
 
 
 class Batches:

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from replication.files import digest, load_described, save_described
-from replication.music.encodings import read_and_encode
 from replication.music.encodings.triples import NO_TRIPLES, Triples
 from replication.music.notes import Notes
 
@@ -31,16 +30,6 @@ class Corpus:
     encoding: str
     songs: pd.DataFrame
     triples: Triples
-
-    @classmethod
-    def encode(cls, name: str, encoding: str, songs: pd.DataFrame, folder: Path) -> "Corpus":
-        """Encodes the `file` of each row under `folder`. Identical files are stored once."""
-        files = songs.groupby("digest", sort=False)["file"].first()
-        encoded = (
-            (key, *read_and_encode(folder / file, encoding, mend=False))
-            for key, file in files.items()
-        )
-        return cls.of(name, encoding, songs, encoded)
 
     @classmethod
     def of(

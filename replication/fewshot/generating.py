@@ -13,7 +13,7 @@ from replication.fewshot.composing import Composer
 from replication.fewshot.examples import encoded, read_examples
 from replication.files import atomic, check_writable
 from replication.learning.compute import one_thread
-from replication.learning.noise import generator
+from replication.learning.randomness import generator
 from replication.music.audio import preview_wav
 from replication.music.encodings.triples import NO_TRIPLES
 from replication.music.midi import check_midi_name, write_midi
@@ -70,7 +70,7 @@ def generate(
     # The lower median, since the mean of two tempi is that of neither example.
     beat = float(np.quantile([x.seconds_per_beat for x in start or examples], 0.5, method="lower"))
     loudness = _loudness(start or examples)
-    composer = Composer(*stored.load(weights), [encoded(piece) for piece in examples])
+    composer = Composer(stored.load(weights), [encoded(piece) for piece in examples])
     before = encoded(start[0]) if start else NO_TRIPLES
 
     pieces = []
@@ -98,7 +98,7 @@ def _outputs(path: Path, samples: int, extras: list[str]) -> list[list[Path]]:
 
 
 def _loudness(examples: list[Piece]) -> np.ndarray:
-    """For each pitch, the examples' mean velocity near it. Every example has the same say."""
+    """For each pitch, the examples' mean velocity near it. All examples weigh the same."""
     total, count = (
         sum(
             np.bincount(x.notes.pitch, x.notes.velocity**power, 128) / len(x.notes)

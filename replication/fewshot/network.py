@@ -5,23 +5,24 @@ and advance in turn. Each prediction mixes a softmax with a pointer to the notes
 """
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import embedding, rms_norm
 
-from replication.learning.layers import Weights, one_hot
-from replication.learning.product import product
+from replication.learning.cache import KeyValueCache
+from replication.learning.fast.linear import linear
+from replication.learning.maml import token_nll
+from replication.learning.params import one_hot
 
 VOCABULARY = 128
 FIELDS = 3  # pitch, duration, advance
 HEAD, POINTER = 48, 32  # widths
-LARGEST = 40  # score, so that its exponential is finite
+LARGEST_SCORE = 40  # so that its exponential is finite
 QUERIES_AT_ONCE = 136
 PHASES = 24  # the steps in a beat of the `faithful` encoding
-# A third of each head turns with the count of notes, a third with time, and a third not at all.
+# Rotary embedding: a third of each head rotates by note, a third by time, and a third not at all.
 NOTES_PER_RADIAN = [2.4**k for k in range(HEAD // 6)]
 STEPS_PER_TURN = [PHASES / 2 * 2**k for k in range(HEAD // 6)]
 
@@ -40,140 +41,161 @@ class Passages(NamedTuple):
         return Passages(*(torch.cat(pair, 1) for pair in zip(self, more, strict=True)))
 
 
-# The keys and values of the notes read so far, so that a new note costs one position.
-Memory = dict[str, Tensor]
+def _normal(rows: int, width: int, deviation: float | None = None) -> nn.Parameter:
+    return nn.Parameter(
+        torch.randn(rows, width) * (width**-0.5 if deviation is None else deviation)
+    )
 
 
-@dataclass(frozen=True)
-class Network:
-    heads: int
-    depth: int
+class Hidden(nn.Module):
+    """A linear map with no bias. The optimiser trains parameters called `hidden` with Muon."""
 
-    @property
-    def width(self) -> int:
-        return HEAD * self.heads
-
-    def initial_weights(self, seed: int) -> dict[str, Tensor]:
-        """Matrices are (out, in). Each residual branch starts as 0."""
-        source, width = torch.Generator().manual_seed(seed), self.width
-
-        def normal(rows: int, deviation: float = width**-0.5) -> Tensor:
-            return torch.randn(rows, width, generator=source) * deviation
-
-        weights = {"cues.table": normal(6 * VOCABULARY + 1, 0.05)}
-        for block in (f"block{n}" for n in range(self.depth)):
-            weights |= {f"{block}.{part}.hidden": normal(width) for part in "qkv"}
-            weights[f"{block}.smear"] = torch.linspace(-3, 3, self.heads)
-            weights[f"{block}.mix.hidden"] = torch.zeros(width, width)
-            weights[f"{block}.up.hidden"] = normal(4 * width)
-            weights[f"{block}.down.hidden"] = torch.zeros(width, 4 * width)
-        for number, field in enumerate(f"field{n}" for n in range(FIELDS)):
-            if number:
-                weights[f"{field}.table"] = normal((3 - number) * VOCABULARY, 0.05)
-                weights[f"{field}.up.hidden"] = normal(2 * width)
-                weights[f"{field}.down.hidden"] = torch.zeros(width, 2 * width)
-            weights[f"{field}.logits"] = torch.zeros(VOCABULARY, width)
-            # Queries and keys start alike, so that the pointer first finds similar moments.
-            weights[f"{field}.pointer"] = normal(POINTER).repeat(2, 1)
-            weights[f"{field}.sentinel"] = torch.zeros(1, width)
-        return weights
-
-    def log_probabilities(
-        self,
-        weights: Weights,
-        passages: Passages,
-        dtype: torch.dtype = torch.float32,
-        memory: Memory | None = None,
-    ) -> Tensor:
-        """(row, note, field, token), each given all before it. New rows must open a window."""
-        memory = {} if memory is None else memory
-        state, fields = self.states(weights, passages, memory, dtype), []
-        for field in range(FIELDS):
-            state, found = self.predict(weights, field, state, passages, memory)
-            fields.append(found)
-            self.note(field, passages.triples[..., field], memory)
-        return torch.stack(fields, 2)
-
-    def read(self, weights: Weights, passages: Passages, copies: int) -> Memory:
-        """The memory of each row, `copies` times over."""
-        memory: Memory = {}
-        if passages.first.numel():
-            self.log_probabilities(weights, passages, memory=memory)
-        return {name: kept.repeat_interleave(copies, 0) for name, kept in memory.items()}
-
-    def states(
-        self,
-        weights: Weights,
-        passages: Passages,
-        memory: Memory,
-        dtype: torch.dtype = torch.float32,
-        count: int | None = None,
-    ) -> Tensor:
-        """What is known before each of the last `count` notes. Earlier ones are in `memory`."""
-        count = count or passages.first.shape[1]
-        x = _look_up(_cues(passages)[:, -count:], weights["cues.table"])
-        read = memory["block0.keys"].shape[2] if memory else 0
-        turn = _rotation(read, passages.onsets[:, -count:])
-        for block in (f"block{n}" for n in range(self.depth)):
-            x = x + self._attend(weights, block, _normed(x, dtype), turn, memory)
-            x = x + _feed(weights, block, _normed(x, dtype))
-        return _normed(x, dtype)
-
-    def predict(
-        self, weights: Weights, field: int, state: Tensor, passages: Passages, memory: Memory
-    ) -> tuple[Tensor, Tensor]:
-        """The state once the notes' earlier fields are known, and this field's log probabilities.
-
-        Call `note` with the field's tokens before the next notes.
-        """
-        name, count, dtype = f"field{field}", state.shape[1], state.dtype
-        if field:
-            told = [passages.triples[..., field - 1]]
-            told += [VOCABULARY + _intervals(passages)] if field == 1 else []
-            x = state + _look_up(torch.stack(told, -1)[:, -count:], weights[f"{name}.table"])
-            state = _normed(x + _feed(weights, name, _normed(x, dtype)), dtype)
-
-        queries, keys = _linear(state, weights[f"{name}.pointer"]).chunk(2, -1)
-        keys = _remember(memory, f"{name}.keys", keys)
-        tokens = passages.triples[:, -count:, field]
-        tokens = (
-            torch.cat([memory[f"{name}.tokens"], tokens], 1) if keys.shape[1] > count else tokens
+    def __init__(self, inputs: int, outputs: int, zero: bool = False) -> None:
+        super().__init__()
+        self.hidden = (
+            nn.Parameter(torch.zeros(outputs, inputs)) if zero else _normal(outputs, inputs)
         )
-        options = one_hot(tokens, VOCABULARY, dtype)
-        pointed, _ = _gathered(queries * POINTER**-0.5, keys, options, least_age=1)
-        # The sentinel's share of the pointer goes to the softmax (Merity et al. 2017).
-        sentinel = (state * weights[f"{name}.sentinel"]).sum(-1, keepdim=True) + 7
-        own = _linear(state, weights[f"{name}.logits"]).float().softmax(-1)
-        mixed = pointed.float() + sentinel.clamp(-LARGEST, LARGEST).exp() * (own + 1e-12)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x, self.hidden)
+
+
+class Block(nn.Module):
+    """Each residual branch starts as 0."""
+
+    def __init__(self, heads: int) -> None:
+        super().__init__()
+        width = HEAD * heads
+        self.q, self.k, self.v = (Hidden(width, width) for _ in range(3))
+        self.smear = nn.Parameter(torch.linspace(-3, 3, heads))
+        self.mix = Hidden(width, width, zero=True)
+        self.up, self.down = Hidden(width, 4 * width), Hidden(4 * width, width, zero=True)
+
+    def forward(
+        self,
+        x: Tensor,
+        rotation: Tensor,
+        dtype: torch.dtype,
+        cache: KeyValueCache | None,
+        name: str,
+    ) -> Tensor:
+        qkv = linear(_normed(x, dtype), torch.cat([self.q.hidden, self.k.hidden, self.v.hidden]))
+        query, key, value = qkv.unflatten(-1, (3, -1, HEAD)).unbind(2)  # (row, note, head, HEAD)
+        # A key that partly describes the note before lets one layer ask what came next last time.
+        before = torch.zeros_like(key[:, :1])
+        if cache:
+            before, cache.entries[name] = cache.entries.get(name, before), key[:, -1:]
+        blend = self.smear.sigmoid()[:, None]
+        key = (1 - blend) * key + blend * torch.cat([before, key[:, :-1]], 1)
+
+        query, key = (_rotated(_normed(part, torch.float32), rotation) for part in (query, key))
+        query, key, value = (part.to(dtype).transpose(1, 2) for part in (query, key, value))
+        if cache:
+            key, value = cache.extend((name, "keys"), key), cache.extend((name, "values"), value)
+        mixed, total = unnormalised_attention(query * (1.5 * HEAD**-0.5), key, value, least_age=0)
+        x = x + self.mix((mixed / total).to(dtype).transpose(1, 2).flatten(2))
+        return x + self.down(self.up(_normed(x, dtype)).relu().square())
+
+
+class FieldHead(nn.Module):
+    """Predicts one of a note's three tokens, given those of its tokens that come before."""
+
+    def __init__(self, field: int, width: int) -> None:
+        super().__init__()
+        self.field = field
+        if field:
+            self.table = _normal((FIELDS - field) * VOCABULARY, width, 0.05)
+            self.up, self.down = Hidden(width, 2 * width), Hidden(2 * width, width, zero=True)
+        self.logits = nn.Parameter(torch.zeros(VOCABULARY, width))
+        # Queries and keys start alike, so that the pointer first finds similar moments.
+        self.pointer = nn.Parameter(_normal(POINTER, width).repeat(2, 1))
+        self.sentinel = nn.Parameter(torch.zeros(1, width))
+
+    def forward(
+        self, state: Tensor, passages: Passages, cache: KeyValueCache | None
+    ) -> tuple[Tensor, Tensor]:
+        """The state for the next field, and this field's log probabilities."""
+        count, dtype = state.shape[1], state.dtype
+        if self.field:
+            known = [passages.triples[..., self.field - 1]]
+            known += [VOCABULARY + _intervals(passages)] if self.field == 1 else []
+            x = state + _look_up(torch.stack(known, -1)[:, -count:], self.table)
+            state = _normed(x + self.down(self.up(_normed(x, dtype)).relu().square()), dtype)
+
+        queries, keys = linear(state, self.pointer).chunk(2, -1)
+        keys = cache.extend((self.field, "keys"), keys) if cache else keys
+        tokens = self.tokens_so_far(passages.triples[:, -count:, self.field], cache, dtype)
+        pointed, _ = unnormalised_attention(queries * POINTER**-0.5, keys, tokens, least_age=1)
+        # The sentinel's attention weight goes to the softmax (Merity et al. 2017).
+        sentinel = (state * self.sentinel).sum(-1, keepdim=True) + 7
+        own = linear(state, self.logits).float().softmax(-1)
+        mixed = pointed.float() + sentinel.clamp(-LARGEST_SCORE, LARGEST_SCORE).exp() * (
+            own + 1e-12
+        )
         return state, mixed.log() - mixed.sum(-1, keepdim=True).log()
 
-    def note(self, field: int, tokens: Tensor, memory: Memory) -> None:
-        """Gives the pointer the tokens, (row, note), that followed its newest keys."""
-        _remember(memory, f"field{field}.tokens", tokens, axis=1)
-
-    def _attend(
-        self, weights: Weights, block: str, x: Tensor, turn: Tensor, memory: Memory
+    def tokens_so_far(
+        self, newest: Tensor, cache: KeyValueCache | None, dtype: torch.dtype
     ) -> Tensor:
-        matrix = torch.cat([weights[f"{block}.{part}.hidden"] for part in "qkv"])
-        query, key, value = _linear(x, matrix).unflatten(-1, (3, self.heads, HEAD)).unbind(2)
-        # A key that partly describes the note before lets one layer ask what came next last time.
-        start = memory.get(f"{block}.last", torch.zeros_like(key[:, :1]))
-        memory[f"{block}.last"] = key[:, -1:]
-        share = weights[f"{block}.smear"].sigmoid()[:, None]
-        key = (1 - share) * key + share * torch.cat([start, key[:, :-1]], 1)
-
-        query, key = (_turned(_normed(part, torch.float32), turn) for part in (query, key))
-        query, key, value = (part.to(x.dtype).transpose(1, 2) for part in (query, key, value))
-        keys = _remember(memory, f"{block}.keys", key)
-        values = _remember(memory, f"{block}.values", value)
-        mixed, total = _gathered(query * (1.5 * HEAD**-0.5), keys, values, least_age=0)
-        mixed = (mixed / total).to(x.dtype)
-        return _linear(mixed.transpose(1, 2).flatten(2), weights[f"{block}.mix.hidden"])
+        """The pointer's values. A sampler calls this again once it has drawn the newest token."""
+        values = one_hot(newest, VOCABULARY, dtype)
+        return cache.extend((self.field, "values"), values) if cache else values
 
 
-def token_nll(log_probabilities: Tensor, triples: Tensor) -> Tensor:
-    """(row, note, field)."""
-    return -(log_probabilities * one_hot(triples, VOCABULARY, log_probabilities.dtype)).sum(-1)
+class Network(nn.Module):
+    def __init__(self, heads: int, depth: int) -> None:
+        super().__init__()
+        self.heads, self.depth = heads, depth
+        self.cues: Any = nn.Module()
+        self.cues.table = _normal(6 * VOCABULARY + 1, HEAD * heads, 0.05)
+        for number in range(depth):
+            self.add_module(f"block{number}", Block(heads))
+        for field in range(FIELDS):
+            self.add_module(f"field{field}", FieldHead(field, HEAD * heads))
+
+    def head(self, field: int) -> FieldHead:
+        return getattr(self, f"field{field}")
+
+    def forward(
+        self,
+        passages: Passages,
+        dtype: torch.dtype = torch.float32,
+        cache: KeyValueCache | None = None,
+    ) -> Tensor:
+        """Log probabilities, (row, note, field, token). Each row must start with a new window."""
+        state, fields = self.states(passages, passages.first.shape[1], dtype, cache), []
+        for field in range(FIELDS):
+            state, log_probs = self.head(field)(state, passages, cache)
+            fields.append(log_probs)
+        if cache:
+            cache.length += passages.first.shape[1]
+        return torch.stack(fields, 2)
+
+    def nll(
+        self,
+        passages: Passages,
+        dtype: torch.dtype = torch.float32,
+        cache: KeyValueCache | None = None,
+    ) -> Tensor:
+        """(row, note, field)."""
+        return token_nll(self(passages, dtype, cache), passages.triples)
+
+    def read(self, passages: Passages, room: int) -> KeyValueCache:
+        """A cache that holds these rows, with room for so many more notes."""
+        cache = KeyValueCache(passages.first.shape[1] + room)
+        if passages.first.numel():
+            self(passages, cache=cache)
+        return cache
+
+    def states(
+        self, passages: Passages, count: int, dtype: torch.dtype, cache: KeyValueCache | None
+    ) -> Tensor:
+        """What is known before each of the last `count` notes. Earlier ones are in the cache."""
+        x = _look_up(_cues(passages)[:, -count:], self.cues.table)
+        rotation = _rotation(cache.length if cache else 0, passages.onsets[:, -count:])
+        for name in (f"block{number}" for number in range(self.depth)):
+            x = getattr(self, name)(x, rotation, dtype, cache, name)
+        return _normed(x, dtype)
 
 
 def _cues(passages: Passages) -> Tensor:
@@ -203,34 +225,29 @@ def _rotation(read: int, onsets: Tensor) -> Tensor:
     return torch.stack([angles.cos(), angles.sin()])
 
 
-def _turned(x: Tensor, turn: Tensor) -> Tensor:
-    (a, b), (cos, sin) = x.chunk(2, -1), turn
+def _rotated(x: Tensor, rotation: Tensor) -> Tensor:
+    (a, b), (cos, sin) = x.chunk(2, -1), rotation
     return torch.cat([a * cos - b * sin, a * sin + b * cos], -1)
 
 
-def _gathered(
+def unnormalised_attention(
     queries: Tensor, keys: Tensor, values: Tensor, least_age: int
 ) -> tuple[Tensor, Tensor]:
     """Causal attention before its division: the weighted sum of values, and the sum of weights.
 
-    The queries belong to the last notes. In blocks, this skips most of the future, and on a CPU
-    it trains four times as fast as the fused kernel.
+    The queries belong to the last notes. Taking them in blocks skips most of the masked scores,
+    and on a CPU trains four times as fast as the fused kernel.
     """
     sums, totals, stop = [], [], keys.shape[-2] - queries.shape[-2]
     for block in queries.split(QUERIES_AT_ONCE, -2):
         stop += block.shape[-2]
-        shares = (block @ keys[..., :stop, :].mT).float().clamp(max=LARGEST).exp()
+        weights = (block @ keys[..., :stop, :].mT).float().clamp(max=LARGEST_SCORE).exp()
         places = torch.arange(stop, device=keys.device)
         too_new = places[-block.shape[-2] :, None] - places < least_age
-        shares = shares.masked_fill(too_new, 0).to(values.dtype)
-        sums.append(shares @ values[..., :stop, :])
-        totals.append(shares.float().sum(-1, keepdim=True))
+        weights = weights.masked_fill(too_new, 0).to(values.dtype)
+        sums.append(weights @ values[..., :stop, :])
+        totals.append(weights.float().sum(-1, keepdim=True))
     return torch.cat(sums, -2), torch.cat(totals, -2)
-
-
-def _remember(memory: Memory, name: str, new: Tensor, axis: int = -2) -> Tensor:
-    memory[name] = torch.cat([memory[name], new], axis) if name in memory else new
-    return memory[name]
 
 
 def _normed(x: Tensor, dtype: torch.dtype) -> Tensor:
@@ -240,13 +257,3 @@ def _normed(x: Tensor, dtype: torch.dtype) -> Tensor:
 def _look_up(rows: Tensor, table: Tensor) -> Tensor:
     """Tables are stored small and scaled up, which makes them learn faster at the same rate."""
     return 8 * embedding(rows, table).sum(2)
-
-
-def _linear(x: Tensor, matrix: Tensor) -> Tensor:
-    rows = x.reshape(1, -1, x.shape[-1])
-    return product(rows, matrix.to(x.dtype).mT[None]).view(*x.shape[:-1], -1)
-
-
-def _feed(weights: Weights, name: str, x: Tensor) -> Tensor:
-    hidden = _linear(x, weights[f"{name}.up.hidden"]).relu()
-    return _linear(hidden * hidden, weights[f"{name}.down.hidden"])

@@ -3,17 +3,18 @@
 import numpy as np
 import pandas as pd
 
+from replication import command
 from replication.claims import bootstrap, tables
+from replication.claims.outputs import Outputs
 from replication.corpora.tokens import Corpus
 from replication.errors import EncoreError
 from replication.fewshot import weights
 from replication.fewshot.composing import Composer, undoubled
 from replication.fewshot.network import Network
 from replication.fewshot.scoring import Scorer
-from replication.files import copy as copy_file
+from replication.files import copy
 from replication.learning.headers import read_header
-from replication.learning.layers import Weights
-from replication.learning.noise import generator
+from replication.learning.randomness import generator
 from replication.music.copying import Loops
 from replication.music.encodings import faithful
 from replication.music.encodings.triples import Triples
@@ -31,10 +32,7 @@ Case = tuple[Triples, list[Triples], list[Triples]]  # a test song, its style's 
 def write(
     tokens: str,
     checkpoint: str,
-    table: str,
-    readable: str,
-    copy: str,
-    *,
+    out: Outputs,
     files: int,
     pieces: int,
     notes: int,
@@ -53,7 +51,7 @@ def write(
         )
     header = read_header(checkpoint)
     frame = pd.DataFrame(rows).assign(
-        parameters=sum(weight.numel() for weight in model[1].values()),
+        parameters=sum(weight.numel() for weight in model.parameters()),
         training_notes=header["step"] * header["config"]["batch"] * header["config"]["notes"],
         train_minutes=sum(run["seconds"] for run in header["runs"]) / 60,
         digest=header["digest"],
@@ -83,8 +81,10 @@ def write(
         f"{notes:,} notes and their examples, or between the last quarter and another style's. "
         "The last three columns are the most notes in any of those pieces."
     )
-    tables.write(frame, shown, table, readable, title="The generator", note=note, scales={})
-    copy_file(checkpoint, copy)
+    tables.write(frame, shown, out, title="The generator", note=note)
+    for file in (file for file in out.output if file.endswith(".safetensors")):
+        copy(checkpoint, file)
+        print(f"The weights are in {file}")
 
 
 def _cases(corpus: Corpus, songs: pd.DataFrame, count: int, rng: np.random.Generator) -> list[Case]:
@@ -107,11 +107,9 @@ def _cases(corpus: Corpus, songs: pd.DataFrame, count: int, rng: np.random.Gener
     return cases
 
 
-def _scored(
-    model: tuple[Network, Weights], cases: list[Case], resamples: int, label: str
-) -> dict[str, float]:
+def _scored(model: Network, cases: list[Case], resamples: int, label: str) -> dict[str, float]:
     nll = [
-        [Scorer(*model, examples).nll(cases[n][0]) for examples in ([], *cases[n][1:])]
+        [Scorer(model, examples).nll(cases[n][0]) for examples in ([], *cases[n][1:])]
         for n in Progress(label, len(cases))
     ]
     alone, own, other = np.transpose(nll)
@@ -120,15 +118,11 @@ def _scored(
 
 
 def _written(
-    model: tuple[Network, Weights],
-    cases: list[Case],
-    notes: int,
-    rng: np.random.Generator,
-    label: str,
+    model: Network, cases: list[Case], notes: int, rng: np.random.Generator, label: str
 ) -> dict[str, float]:
     rows = []
     for n in Progress(label, len(cases)):
-        composer, loops = Composer(*model, cases[n][1]), Loops()
+        composer, loops = Composer(model, cases[n][1]), Loops()
         new, quarter = composer.compose(notes, rng), max(notes // 4, WINDOW)
         own, other = (_style([undoubled(faithful.decode(x)) for x in of]) for of in cases[n][1:])
         start, end = new[:quarter], new[-quarter:]
@@ -152,3 +146,7 @@ def _style(pieces: list[Notes]) -> Features:
     windows = [x[n : n + WINDOW] for x in pieces for n in range(0, len(x) - WINDOW + 1, WINDOW)]
     # Every window has the same count of notes.
     return {k: v for k, v in features(windows or pieces).items() if k not in ("NC", "IOI")}
+
+
+if __name__ == "__main__":
+    command.main(write)

@@ -24,11 +24,13 @@ class Rows:
         weight *= source.map(lambda name: mix.get(name, 1)) / weight.groupby(source).transform(
             "sum"
         )
-        self.shares = (weight / weight.sum()).to_numpy()
+        self.probabilities = (weight / weight.sum()).to_numpy()
         self.style, self.members = songs["task"].to_dict(), songs.groupby("task").groups
 
     def draw(self, rng: np.random.Generator, count: int) -> Arrays:
-        rows = [self._row(rng, song) for song in rng.choice(self.songs, count, p=self.shares)]
+        rows = [
+            self._row(rng, song) for song in rng.choice(self.songs, count, p=self.probabilities)
+        ]
         triples, first, onsets = map(np.stack, zip(*rows, strict=True))
         return transposed(triples, rng, 5), first, onsets
 

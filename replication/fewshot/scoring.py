@@ -9,9 +9,9 @@ import torch
 
 from replication.fewshot import weights as stored
 from replication.fewshot.examples import as_row, encoded, example_windows, first_note, read_examples
-from replication.fewshot.network import Memory, Network, Passages, token_nll
-from replication.learning.layers import Weights
-from replication.learning.noise import generator
+from replication.fewshot.network import Network, Passages
+from replication.learning.cache import KeyValueCache
+from replication.learning.randomness import generator
 from replication.music.encodings.triples import Triples
 from replication.music.pieces import Paths, read_pieces
 
@@ -35,8 +35,8 @@ class Score:
 def score(files: Paths, like: Paths = (), *, weights: str | Path | None = None) -> list[Score]:
     """A score for each of the files, or each file in a folder. Lower is less surprising."""
     examples = [encoded(piece) for piece in read_examples(like)]
-    network, tensors = stored.load(weights)
-    alone, guided = Scorer(network, tensors, []), Scorer(network, tensors, examples)
+    network = stored.load(weights)
+    alone, guided = Scorer(network, []), Scorer(network, examples)
     scores = []
     for piece in read_pieces(files):
         triples = encoded(piece)
@@ -50,12 +50,12 @@ class Scorer:
     """Reads the examples once, for any number of pieces. Their order makes no difference."""
 
     @torch.inference_mode()
-    def __init__(self, network: Network, weights: Weights, examples: Sequence[Triples]) -> None:
-        self.network, self.weights = network, weights
+    def __init__(self, network: Network, examples: Sequence[Triples]) -> None:
+        self.network = network
         examples, rng = sorted(examples, key=np.ndarray.tobytes), generator(0, "score")
         sets = min(-(-sum(map(len, examples)) // SHOWN), MOST_SETS)
         rows = [as_row(example_windows(examples, rng, SHOWN)) for _ in range(sets)]
-        self.memories: list[Memory] = [network.read(weights, row, 1) for row in rows] or [{}]
+        self.caches = [network.read(row, WINDOW) for row in rows] or [KeyValueCache(WINDOW)]
 
     @torch.inference_mode()
     def nll(self, triples: Triples) -> float:
@@ -69,13 +69,9 @@ class Scorer:
         first = torch.arange(WINDOW).expand_as(onsets) == 0
 
         nll = torch.empty(windows.shape)
-        for number, memory in enumerate(self.memories):
-            for rows in torch.arange(len(windows))[number :: len(self.memories)].split(
-                WINDOWS_AT_ONCE
-            ):
-                if len(rows):
-                    shared = {k: x.expand(len(rows), *x.shape[1:]) for k, x in memory.items()}
-                    passages = Passages(windows[rows], first[rows], onsets[rows])
-                    found = self.network.log_probabilities(self.weights, passages, memory=shared)
-                    nll[rows] = token_nll(found, passages.triples)
+        for number, cache in enumerate(self.caches):
+            own = torch.arange(len(windows))[number :: len(self.caches)]
+            for rows in filter(len, own.split(WINDOWS_AT_ONCE)):
+                passages = Passages(windows[rows], first[rows], onsets[rows])
+                nll[rows] = self.network.nll(passages, cache=cache.repeated(len(rows)))
         return nll.flatten(0, 1)[: len(tokens)].double().mean().item()

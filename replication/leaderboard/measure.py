@@ -1,13 +1,17 @@
 """Measures one trained method on the test tasks, which are the same for every method."""
 
-import logging
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
+from replication import command
 from replication.corpora.tasks import Tasks
 from replication.corpora.tokens import Corpus
 from replication.errors import EncoreError
@@ -15,84 +19,99 @@ from replication.files import save_arrays
 from replication.leaderboard.method import Method, build, query_nll
 from replication.leaderboard.tasks import episodes_of, tasks_of
 from replication.learning.checkpoints import Checkpoint
-from replication.learning.compute import Compute
-from replication.learning.layers import Weights
-from replication.learning.noise import generator
-from replication.progress import Progress, label_of
+from replication.learning.compute import Compute, ComputeConfig, Runtime
+from replication.learning.params import Params
+from replication.learning.randomness import generator
+from replication.learning.resuming import Resumable
+from replication.muml.episodes import EpisodeConfig
 
-log = logging.getLogger(__name__)
 LEAST_STYLE_EPISODES = 32  # so that a collection of few styles is sampled several times
 
 
-@torch.no_grad()
+@dataclass(frozen=True)
+class Config:
+    method: dict[str, Any]  # its `source` and `settings`
+    choices: dict[str, list[Any]]  # settings to choose on validation episodes
+    episode: EpisodeConfig
+    validation_episodes: int
+    test_episodes: int
+    style_windows: int
+    seed: int
+    compute: ComputeConfig
+
+
 def measure(
     tokens: str,
     checkpoint: str,
     output: str,
-    source: str | None = None,
-    *,
-    method: dict[str, Any],
-    choices: dict[str, list[Any]],
-    episode: dict[str, Any],
-    validation_episodes: int,
-    test_episodes: int,
-    style_windows: int,
-    seed: int,
-    compute: dict[str, Any],
-    device: str = "auto",
-    deadline: float | None = None,
+    config: Config,
+    runtime: Runtime,
+    file: str | None = None,
 ) -> None:
     """Saves each query window's NLL, and windows written from support sets. See docs/formats.md."""
-    machine = Compute.start(device, **compute)
-    corpus, trained = Corpus.load(tokens), Checkpoint.load(checkpoint, machine.device)
+    compute, episode = Compute.start(runtime, config.compute), config.episode
+    corpus, trained = Corpus.load(tokens), Checkpoint.load(checkpoint, compute.device)
     trained.check_tokens(corpus.digest, checkpoint, tokens)
-    label, weights, size = label_of(output), trained.weights, episode["support"]
+    weights, work = trained.weights, Resumable(output, compute.workers)
 
     def built(choice: dict[str, Any]) -> Method:
-        found = build(source or method["source"], method["settings"] | choice)
-        found.dtype = machine.dtype
-        return found
+        source, settings = config.method["source"], config.method["settings"]
+        return build(file or source, settings | choice, compute.dtype)
 
-    def nll(of: Method, supports: np.ndarray, queries: np.ndarray, what: str) -> np.ndarray:
-        scores = [
-            query_nll(
-                of, weights, *(machine.tensor(x[n, None]).long() for x in (supports, queries))
-            )
-            for n in Progress(f"{label}, {what}", len(queries), deadline=deadline)
+    def drawn(tasks: Tasks, count: int) -> tuple[np.ndarray, Tensor, Tensor]:
+        """The songs of so many episodes, their support windows and their query windows."""
+        episodes = episodes_of(tasks, count, config.seed)
+        windows = compute.tensor(tasks.tokens(episodes)).long()
+        return episodes.rows, windows[:, : episode.support], windows[:, episode.support :]
+
+    def for_each(function: Callable[..., Tensor], *episodes: Tensor) -> np.ndarray:
+        def item(n: int) -> dict[str, Tensor]:
+            return {"": function(weights, *(x[n, None] for x in episodes))}
+
+        return work.map(item, len(episodes[0]))[""]
+
+    def nll(method: Method, support: Tensor, query: Tensor) -> np.ndarray:
+        return for_each(partial(query_nll, method), support, query).astype(float)
+
+    with work, torch.no_grad():
+        grid = [
+            dict(zip(config.choices, x, strict=True)) for x in product(*config.choices.values())
         ]
-        return torch.cat(scores).double().cpu().numpy()
+        _, support, query = drawn(
+            tasks_of(corpus, "validation", episode), config.validation_episodes
+        )
+        means = [nll(built(x), support, query).mean() for x in grid] if config.choices else [0]
+        choice = grid[int(np.argmin(np.nan_to_num(means, nan=np.inf)))]
+        chosen, titles = built(choice), corpus.songs["title"].to_numpy(str)
 
-    grid = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
-    tasks = tasks_of(corpus, "validation", episode)
-    episodes = episodes_of(tasks, validation_episodes, seed)
-    support, query = np.split(tasks.tokens(episodes), [size], axis=1)
-    means = [nll(built(x), support, query, str(x)).mean() for x in grid] if choices else [0]
-    choice = grid[int(np.argmin(np.nan_to_num(means, nan=np.inf)))]
-    chosen = built(choice)
+        rows, support, query = drawn(tasks_of(corpus, "test", episode), config.test_episodes)
+        for_each(partial(check_causal, chosen), support[:1], query[:1])
+        # Performances of one work count as one piece.
+        names = titles if episode.task == "piece" else corpus.songs["task"].to_numpy(str)
+        other = _others(names[rows[:, 0]], generator(config.seed, "other support"))
+        supports = {"own": support, "none": support[:, :0], "other": support[other]}
+        found = {name: nll(chosen, x, query) for name, x in supports.items()}
+        if not all(np.isfinite(x).all() for x in found.values()):
+            raise EncoreError(f"{checkpoint} gives an NLL that is not finite")
+        found["titles"] = titles[rows[:, episode.support :]]
 
-    tasks = tasks_of(corpus, "test", episode)
-    episodes = episodes_of(tasks, test_episodes, seed)
-    support, query = np.split(tasks.tokens(episodes), [size], axis=1)
-    check_causal(chosen, weights, *(machine.tensor(x[:1]).long() for x in (support, query)))
-    # Performances of one work count as one piece.
-    names = corpus.songs["title" if episode["task"] == "piece" else "task"].to_numpy(str)
-    other = _others(names[episodes.rows[:, 0]], generator(seed, "other support"))
-    supports = {"own": support, "none": support[:, :0], "other": support[other]}
-    found = {name: nll(chosen, x, query, f"{name} support") for name, x in supports.items()}
-    if not all(np.isfinite(x).all() for x in found.values()):
-        raise EncoreError(f"{checkpoint} gives an NLL that is not finite")
-
-    roomy = tasks_of(corpus, "test", episode | {"query": style_windows})
-    written = _write(chosen, weights, roomy, size, seed, machine, label, deadline)
-    titles = corpus.songs["title"].to_numpy(str)[episodes.rows[:, size:]]
-    described = {"encoding": corpus.encoding, "corpus": corpus.name, "titles": titles}
-    described["choice"] = ", ".join(f"{key} {value}" for key, value in choice.items()) or "nothing"
-    save_arrays(output, **described, **found, **written)
+        # The method writes from the support windows alone. The rest are for comparison.
+        tasks = tasks_of(corpus, "test", replace(episode, query=config.style_windows))
+        rows, support, real = drawn(tasks, max(len(tasks.names), LEAST_STYLE_EPISODES))
+        uniforms = generator(config.seed, "written windows").random(real.shape, np.float32)
+        found["written"] = for_each(chosen.write, support, compute.tensor(uniforms)).astype(
+            np.uint8
+        )
+        found |= {
+            "supports": support.byte().numpy(force=True),
+            "references": real.byte().numpy(force=True),
+        }
+        said = ", ".join(f"{key} {value}" for key, value in choice.items()) or "nothing"
+        about = {"encoding": corpus.encoding, "corpus": corpus.name, "choice": said}
+        save_arrays(output, **about, **found, written_titles=titles[rows[:, 0]])
 
 
-def check_causal(
-    method: Method, weights: Weights, support: torch.Tensor, query: torch.Tensor
-) -> None:
+def check_causal(method: Method, weights: Params, support: Tensor, query: Tensor) -> Tensor:
     """A method that sees later tokens, or the other query windows, would win by cheating."""
     for known in range(query.shape[-1] // 2, query.shape[-1] // 2 + 3):  # each field of a note
         changed = (query + 1) % 128
@@ -105,6 +124,7 @@ def check_causal(
                 f"{type(method).__name__}.logits is not causal: it depends on later tokens, on "
                 "other query windows, or on chance"
             )
+    return after
 
 
 def _others(names: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -114,29 +134,5 @@ def _others(names: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.array([rng.choice(np.flatnonzero(names != name)) for name in names])
 
 
-def _write(
-    method: Method,
-    weights: Weights,
-    tasks: Tasks,
-    size: int,
-    seed: int,
-    compute: Compute,
-    label: str,
-    deadline: float | None,
-) -> dict[str, np.ndarray]:
-    """The method sees the support windows only. The rest of each episode is for comparison."""
-    episodes = episodes_of(tasks, max(len(tasks.names), LEAST_STYLE_EPISODES), seed)
-    supports, references = np.split(tasks.tokens(episodes), [size], axis=1)
-    dice = generator(seed, "written windows").random(references.shape, np.float32)
-    written = [
-        method.write(
-            weights, compute.tensor(supports[n, None]).long(), compute.tensor(dice[n, None])
-        )
-        for n in Progress(f"{label}, writing", len(dice), deadline=deadline)
-    ]
-    return {
-        "supports": supports,
-        "references": references,
-        "written": torch.cat(written).cpu().numpy().astype(np.uint8),
-        "written_titles": tasks.corpus.songs["title"].to_numpy(str)[episodes.rows[:, 0]],
-    }
+if __name__ == "__main__":
+    command.main(measure)

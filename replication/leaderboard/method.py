@@ -9,14 +9,15 @@ import torch
 from torch import Tensor
 
 from replication.errors import FileError
-from replication.learning.layers import Weights, one_hot
-from replication.learning.sampling import draw
+from replication.learning.maml import token_nll
+from replication.learning.params import Params
+from replication.learning.sampling import sample_tokens
 
 
 class Method:
     """A few-shot method. It holds settings and no weights, and only two methods are required.
 
-    `support` and `query` are tokens, (task, window, time), three to a note. With no support, that
+    `support` and `query` are tokens, (task, window, time), three to a note. An empty support set
     has no windows. `loss` is traced and compiled, so it must draw no random numbers.
     """
 
@@ -26,35 +27,34 @@ class Method:
     def initial_weights(self, seed: int) -> dict[str, Tensor]:
         raise NotImplementedError
 
-    def logits(self, weights: Weights, support: Tensor, query: Tensor) -> Tensor:
+    def logits(self, weights: Params, support: Tensor, query: Tensor) -> Tensor:
         """For the token after each one of `query`: (task, window, time, 128)."""
         raise NotImplementedError
 
-    def loss(self, weights: Weights, support: Tensor, query: Tensor) -> Tensor:
-        """What training descends: a mean over tasks."""
+    def loss(self, weights: Params, support: Tensor, query: Tensor) -> Tensor:
+        """What training minimises: a mean over tasks."""
         return query_nll(self, weights, support, query).mean()
 
     def augmented(self, episodes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A training batch, (task, window, time), as this method wants it."""
         return episodes
 
-    def write(self, weights: Weights, support: Tensor, uniforms: Tensor) -> Tensor:
+    def write(self, weights: Params, support: Tensor, uniforms: Tensor) -> Tensor:
         """New windows in the support's style, a token for each of (task, window, time)."""
-        tokens = support[:, torch.arange(uniforms.shape[1]) % support.shape[1], :1]
-        for uniform in uniforms[..., 1:].unbind(-1):
-            new = draw(self.logits(weights, support, tokens)[:, :, -1], uniform)
-            tokens = torch.cat([tokens, new[..., None]], -1)
-        return tokens
+        first = support[:, torch.arange(uniforms.shape[1]) % support.shape[1], :1]
+        rest = sample_tokens(
+            lambda x: self.logits(weights, support, x)[:, :, -1], first, uniforms[..., 1:]
+        )
+        return torch.cat([first, rest], -1)
 
 
-def query_nll(method: Method, weights: Weights, support: Tensor, query: Tensor) -> Tensor:
+def query_nll(method: Method, weights: Params, support: Tensor, query: Tensor) -> Tensor:
     """Nats per token, (task, window), of all but each query window's first token."""
     logits = method.logits(weights, support, query[..., :-1]).float()
-    targets = one_hot(query[..., 1:], logits.shape[-1], logits.dtype)
-    return -(logits.log_softmax(-1).where(targets > 0, 0)).sum(-1).mean(-1)
+    return token_nll(logits.log_softmax(-1), query[..., 1:]).mean(-1)
 
 
-def build(source: str, settings: dict[str, Any]) -> Method:
+def build(source: str, settings: dict[str, Any], dtype: torch.dtype = torch.float32) -> Method:
     """`source` is a Python file, or the name of one in `methods`. It defines one `Method`."""
     if source.endswith(".py"):
         names = runpy.run_path(source, run_name="own_method")
@@ -70,6 +70,8 @@ def build(source: str, settings: dict[str, Any]) -> Method:
     if len(found) != 1:
         raise FileError(source, f"must define one subclass of Method, and defines {len(found)}")
     try:
-        return found[0](**settings)
+        method = found[0](**settings)
     except TypeError as error:
         raise FileError(source, f"does not take the settings {settings} ({error})") from error
+    method.dtype = dtype
+    return method

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from replication import command
 from replication.claims import bootstrap, figures, tables
+from replication.claims.outputs import Outputs
 from replication.files import load_arrays
 from replication.learning.checkpoints import Checkpoint
-from replication.muml.style import decoded, style_of
 from replication.music.copying import Copies, copied_share
 from replication.music.overlap import style_overlap
+from replication.music.token_style import decoded, style_of
 
 LEAST_COPY = 8  # notes
 Measured = dict[str, np.ndarray]
@@ -19,13 +21,10 @@ Measured = dict[str, np.ndarray]
 def write(
     measured: dict[str, str],
     checkpoints: dict[str, str],
-    table: str,
-    readable: str,
-    png: str,
-    pdf: str,
-    *,
+    out: Outputs,
     resamples: int,
-    episode: dict[str, Any],
+    support: int,
+    task: str,
 ) -> None:
     found = {name: load_arrays(path) for name, path in measured.items()}
     frame = pd.DataFrame(
@@ -60,17 +59,17 @@ def write(
     )
     note = (
         f"Nats per token on {first['own'].size:,} query windows of {first['corpus']}'s test "
-        f"split, with {episode['support']} support windows that never overlap them, dropout off, "
+        f"split, with {support} support windows that never overlap them, dropout off, "
         "one seed. Intervals are 95%, over works. The gain is against the better of no support "
-        f"and another {episode['task']}'s. Overlap is that of Table 5, of windows written from "
+        f"and another {task}'s. Overlap is that of Table 5, of windows written from "
         f"the support set alone. Copied is the share of their notes in a run of {LEAST_COPY} or "
         f"more with the intervals of a support window; real windows have {real['copied']:.1%}. "
         "Windows and minutes are those of training."
     )
-    tables.write(frame, shown, table, readable, title="Leaderboard", note=note, scales={})
+    tables.write(frame, shown, out, title="Leaderboard", note=note)
 
     labels = {"nll": "NLL (nats per token)", "gain": "Gain from the support", "overlap": "Overlap"}
-    with figures.drawing(png, pdf, 0.9 + 0.25 * len(frame), {}) as figure:
+    with figures.drawing(out, 0.9 + 0.25 * len(frame)) as figure:
         for axes, name in zip(figure.subplots(1, 3, sharey=True), labels, strict=True):
             columns = {name: "value", f"{name}_ci_low": "ci_low", f"{name}_ci_high": "ci_high"}
             null = 0 if name == "gain" else None
@@ -109,7 +108,7 @@ def style(found: Measured, which: str, resamples: int) -> dict[str, float]:
 
 def _cost(trained: Checkpoint) -> dict[str, Any]:
     config = trained.config
-    episode = config.get("episode", {"support": 0, "query": 1})
+    episode = config.get("episode") or {"support": 0, "query": 1}
     return {
         "parameters": sum(weight.numel() for weight in trained.weights.values()),
         "training_windows": trained.step
@@ -123,3 +122,7 @@ def _cost(trained: Checkpoint) -> dict[str, Any]:
 def _named(name: str, estimate: bootstrap.Estimate) -> dict[str, float]:
     row = estimate.row(name)
     return {key if key == name else f"{name}_{key}": value for key, value in row.items()}
+
+
+if __name__ == "__main__":
+    command.main(write)

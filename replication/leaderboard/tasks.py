@@ -1,14 +1,13 @@
 """The leaderboard's tasks: a MAESTRO piece, or a style of a collection. Windows never overlap."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from replication.corpora.tasks import Episodes, Tasks
 from replication.corpora.tokens import Corpus
 from replication.errors import EncoreError
-from replication.learning.noise import generator
+from replication.learning.randomness import generator
+from replication.muml.episodes import EpisodeConfig
 from replication.muml.sec7_maestro_setup import PieceTasks
 
 
@@ -35,14 +34,14 @@ class StyleTasks(Tasks):
         return songs[song], starts[song] + (slots - (ends - room)[song]) * self.notes
 
 
-def tasks_of(corpus: Corpus, split: str, episode: dict[str, Any]) -> Tasks:
-    kind = {"piece": PieceTasks, "style": StyleTasks}[episode["task"]]
-    windows, notes = episode["support"] + episode["query"], episode["notes"]
+def tasks_of(corpus: Corpus, split: str, episode: EpisodeConfig) -> Tasks:
+    kind = {"piece": PieceTasks, "style": StyleTasks}[episode.task]
+    windows, notes = episode.support + episode.query, episode.notes
     tasks = kind(corpus, corpus.split(split), windows, notes)
     least = 2 if split == "test" else 1
     if len(tasks.names) < least:
         raise EncoreError(
-            f"the {split} split of {corpus.name} needs {least} {episode['task']}(s) with room for "
+            f"the {split} split of {corpus.name} needs {least} {episode.task}(s) with room for "
             f"{windows} windows of {notes} notes, and has {len(tasks.names)}. Add music, or lower "
             "episode.notes or leaderboard.style_windows"
         )

@@ -4,6 +4,8 @@ import ctypes
 import os
 import platform
 import shutil
+import sys
+import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,10 +16,28 @@ import torch
 from torch import Tensor
 
 from replication.errors import EncoreError
-from replication.learning.gpus import least_busy
+from replication.learning.gpus import has_nvidia_gpu, least_busy
 
 # Compiling takes about as long as it saves on this many windows.
 WINDOWS_TO_REPAY_COMPILING = 20_000
+CUDA_12_INDEX = "https://download.pytorch.org/whl/cu126"
+
+
+@dataclass(frozen=True)
+class ComputeConfig:
+    """The settings that decide how numbers are rounded."""
+
+    precision: str = "auto"
+    compile: bool | str = "auto"
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """The settings that a result's name leaves out, so that changing them reruns nothing."""
+
+    device: str = "auto"
+    threads: int = 1
+    validate_every: int = 500
 
 
 @dataclass(frozen=True)
@@ -25,34 +45,27 @@ class Compute:
     device: str = "cpu"
     dtype: torch.dtype = torch.float32  # of products and activations; weights stay float32
     compiled: bool = False
+    workers: int = 1
 
     @classmethod
-    def start(
-        cls,
-        device: str = "auto",
-        precision: str = "auto",
-        compile: bool | str = "auto",
-        threads: int = 1,
-        windows: int = 0,
-    ) -> "Compute":
+    def start(cls, runtime: Runtime, config: ComputeConfig, windows: int = 0) -> "Compute":
         """Resolves the settings for this machine and a job of so many windows, and applies them."""
-        if device == "cuda" and not torch.cuda.is_available():
-            raise EncoreError(
-                f"device=cuda, but PyTorch {torch.__version__} finds no CUDA device here"
-            )
+        device, precision, compile = runtime.device, config.precision, config.compile
         if device == "auto":
-            device = "cuda" if torch.cuda.is_available() else "cpu"
+            device = "cuda" if has_nvidia_gpu() or torch.cuda.is_available() else "cpu"
+        if device == "cuda":
+            _start_cuda()
         if precision == "auto":
             precision = "bfloat16" if has_bfloat16(device) else "float32"
         if compile is True and not can_compile(device):
-            raise EncoreError(f"compile=true, but there is no compiler for {device}; use auto")
+            raise EncoreError("compile=true, but there is no compiler or no Python.h; use auto")
         if compile == "auto":
             compile = windows > WINDOWS_TO_REPAY_COMPILING and can_compile(device)
-        if device == "cuda" and torch.cuda.device_count() > 1:
-            torch.cuda.set_device(_own_gpu()[0])
-        torch.set_num_threads(threads)
+        torch.set_num_threads(1)
         keep_freed_memory()
-        return cls(device, getattr(torch, precision), bool(compile))
+        # Workers are forked, which is safe only on Linux.
+        workers = runtime.threads if device == "cpu" and sys.platform == "linux" else 1
+        return cls(device, getattr(torch, precision), bool(compile), workers)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         tensor = torch.from_numpy(np.ascontiguousarray(array))
@@ -74,13 +87,31 @@ class Compute:
             "hardware": hardware_name(self.device),
             "precision": str(self.dtype).removeprefix("torch."),
             "compiled": self.compiled,
-            "threads": torch.get_num_threads(),
+            "threads": max(self.workers, torch.get_num_threads()),
             "torch": str(torch.__version__),
         }
 
     def __str__(self) -> str:
         text = "{device} ({hardware}), {precision}".format(**self.describe())
         return text + (", compiled" if self.compiled else "")
+
+
+def _start_cuda() -> None:
+    """Runs one real operation, since PyTorch reports a card as available that it cannot use."""
+    try:
+        if torch.cuda.device_count() > 1:
+            torch.cuda.set_device(_own_gpu()[0])
+        (torch.ones(2, 2, device="cuda") @ torch.ones(2, device="cuda")).sum().item()
+    except (AssertionError, RuntimeError) as error:  # a CPU build of PyTorch raises the first
+        version, cause = torch.__version__.partition("+")[0], str(error).partition("\n")[0]
+        raise EncoreError(
+            f"PyTorch {torch.__version__} cannot use a CUDA device here ({cause}).\n"
+            "  For a card before compute capability 7.5, or a driver before 580, run:\n"
+            f"    pip install --force-reinstall torch=={version} --index-url {CUDA_12_INDEX}\n"
+            "  To run on the CPU instead, add `--config device=cpu`."
+        ) from error
+    # Otherwise cuDNN's float32 convolutions keep only 10 bits of each number.
+    torch.backends.cudnn.allow_tf32 = False
 
 
 @cache
@@ -108,6 +139,8 @@ def has_bfloat16(device: str) -> bool:
 
 
 def can_compile(device: str) -> bool:
+    if not os.path.exists(os.path.join(sysconfig.get_path("include"), "Python.h")):
+        return False
     if device == "cuda":
         from torch.utils._triton import has_triton
 

@@ -1,83 +1,66 @@
 """Scoring query windows, with or without adaptation and dropout."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from replication.learning.compute import Compute
-from replication.learning.gradients import adapt, draw_keep
-from replication.learning.kernels import Kernel
-from replication.learning.layers import Weights, per_task
-from replication.learning.model import Model, window_nll
-from replication.learning.noise import Masks
+from replication.learning.engines import ENGINES
+from replication.learning.params import Params, per_task
+from replication.learning.randomness import next_seed
+from replication.learning.seeding import seeded
 
 
 @dataclass(frozen=True)
 class Condition:
-    """How a model meets a task. By default: as it is, with dropout off."""
+    """How a model meets a task. By default it does not adapt, and dropout is off."""
 
     dropout: bool = False
     rate: float = 0.0
     steps: int = 0
-    support: int = 0
+    support: int = 0  # windows
 
 
 class Evaluator:
-    """Scores, and the weights that give them, are float32.
+    def __init__(self, model: nn.Module, compute: Compute, engine: str = "fast") -> None:
+        self.params, self.compute = dict(model.state_dict()), compute
+        # By whether dropout is on.
+        self.engines = {
+            on: ENGINES[engine](copy.deepcopy(model).train(on), compute) for on in (False, True)
+        }
 
-    Only the support set's gradient uses `compute.dtype`. Its rounding is a hundredth of a step
-    that itself moves NLL very little.
-    """
-
-    def __init__(self, model: Model, weights: Weights, compute: Compute) -> None:
-        self.model, self.weights, self.compute = model, weights, compute
-        self._step = Kernel(partial(adapt, model, steps=1, dtype=compute.dtype), compute)
-        self._nll = Kernel(partial(window_nll, model, dtype=torch.float32), compute)
-
-    def adapted(self, support: Tensor, condition: Condition, masks: Masks | None) -> Weights:
-        """Each task's weights after adapting to (task, window, time)."""
-        weights: Weights = per_task(self.weights, len(support))
-        for _ in range(condition.steps):
-            weights = self._stepped(weights, support, condition, masks)
-        return weights
+    def adapted(self, support: Tensor, how: Condition, start: Params | None = None) -> Params:
+        """Each task's parameters after adapting to (task, window, time)."""
+        params = start or per_task(self.params, len(support))
+        for _ in range(how.steps):
+            params = self.engines[how.dropout].sgd_step(params, support[:, : how.support], how.rate)
+        return params
 
     def score(
-        self, support: Tensor, query: Tensor, conditions: Mapping[str, Condition], masks: Masks
+        self,
+        support: Tensor,
+        query: Tensor,
+        conditions: Mapping[str, Condition],
+        rng: np.random.Generator,
     ) -> dict[str, Tensor]:
         """The NLL of each query window, (task, window), under each condition."""
-        size = self.compute.at_once(len(query), self.model.cpu_windows // query.shape[1])
-        parts = [
-            self._score(some_support, some_query, conditions, masks)
-            for some_support, some_query in zip(support.split(size), query.split(size), strict=True)
-        ]
-        return {name: torch.cat([part[name] for part in parts]) for name in conditions}
-
-    def _score(
-        self, support: Tensor, query: Tensor, conditions: Mapping[str, Condition], masks: Masks
-    ) -> dict[str, Tensor]:
-        # Conditions share the query's masks, so that their differences are paired, and those
-        # that differ only in their number of steps share the steps.
-        any_dropout = any(condition.dropout for condition in conditions.values())
-        keep = draw_keep(self.model, masks if any_dropout else None, query)
-        paths: dict[tuple, list[Weights]] = {}
-        scores = {}
-        for name, condition in conditions.items():
-            key = condition.dropout, condition.rate, condition.support
-            path = paths.setdefault(key, [per_task(self.weights, len(query))])
-            while len(path) <= condition.steps:
-                path.append(self._stepped(path[-1], support, condition, masks))
-            scores[name] = self._nll(
-                path[condition.steps], query, keep if condition.dropout else None
-            )
-        return scores
-
-    def _stepped(
-        self, weights: Weights, support: Tensor, condition: Condition, masks: Masks | None
-    ) -> Weights:
-        support = support[:, : condition.support]
-        keeps = draw_keep(self.model, masks if condition.dropout else None, support, 1)
-        rate = torch.full((), condition.rate, device=support.device)
-        return self._step(weights, support, keeps, rate)
+        size = self.engines[False].tasks_at_once(*query.shape[:2])
+        scores: dict[str, list[Tensor]] = {name: [] for name in conditions}
+        for some_support, some_query in zip(support.split(size), query.split(size), strict=True):
+            # Conditions that differ only in their number of steps share the steps.
+            trajectories: dict[Condition, list[Params]] = {}
+            query_seed = next_seed(rng)
+            for name, how in conditions.items():
+                one_step = Condition(how.dropout, how.rate, 1, how.support)
+                path = trajectories.setdefault(one_step, [per_task(self.params, size)])
+                while len(path) <= how.steps:
+                    with seeded(next_seed(rng)):
+                        path.append(self.adapted(some_support, one_step, path[-1]))
+                # All share the query's dropout masks, so that their differences are paired.
+                with seeded(query_seed):
+                    scores[name].append(self.engines[how.dropout].nll(path[how.steps], some_query))
+        return {name: torch.cat(parts) for name, parts in scores.items()}

@@ -1,176 +1,89 @@
-"""What a training step descends: the plain loss, or MAML's loss after adaptation."""
+"""The gradient of any loss, computed in chunks that suit the machine."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
+from itertools import chain
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from replication.learning.compute import Compute
-from replication.learning.kernels import Kernel
-from replication.learning.layers import Weights, per_task
-from replication.learning.model import Model, window_nll
-from replication.learning.noise import Masks
+from replication.learning.fast.tracing import Kernel
+from replication.learning.fast.workers import Workers, shared_like
+from replication.learning.params import Params
+from replication.learning.seeding import seeded
 
-Gradient = tuple[Tensor, list[Tensor]]  # a loss, and its gradient in the order of the weights
-Objective = Callable[[Weights, Tensor, Masks | None], Gradient]
-
-
-@dataclass(frozen=True)
-class Adaptation:
-    """The inner loop: `steps` steps of SGD on a task's first `support` windows."""
-
-    rate: float
-    steps: int
-    support: int
-
-
-def draw_keep(model: Model, masks: Masks | None, windows: Tensor, *lead: int) -> Tensor | None:
-    """Dropout masks for scoring `windows`, with `lead` as further leading axes."""
-    tasks, count, length = windows.shape
-    return masks.draw(*lead, *model.mask_shape(tasks, count, length - 1)) if masks else None
+Gradient = tuple[Tensor, list[Tensor]]  # a loss, and its gradient in the order of the parameters
+Chunk = Sequence[Tensor]  # some rows of each tensor of a batch
 
 
 @torch.enable_grad()
-def gradient_of(loss: Callable[..., Tensor], weights: Weights, *tensors: Tensor) -> Gradient:
-    """Of `loss(weights, *tensors)`. Weights that it does not use get zeros."""
-    leaves = _as_leaves(weights)
-    value = loss(leaves, *tensors)
-    slopes = torch.autograd.grad(value, list(leaves.values()), materialize_grads=True)
-    return value.detach(), [slope.contiguous() for slope in slopes]
+def gradient_of(loss: Callable[..., Tensor], params: Params, *batch: Tensor) -> Gradient:
+    """Of `loss(params, *batch)`. Parameters that it does not use get zeros."""
+    leaves = {name: param.detach().requires_grad_() for name, param in params.items()}
+    value = loss(leaves, *batch)
+    grads = torch.autograd.grad(value, list(leaves.values()), materialize_grads=True)
+    return value.detach(), [grad.contiguous() for grad in grads]
 
 
-@torch.enable_grad()
-def descend(
-    loss: Callable[[Weights, int], Tensor],
-    weights: Weights,
-    rate: float | Tensor,
-    steps: int,
-    second_order: bool = False,
-) -> Weights:
-    """The weights after SGD on `loss(weights, step)`, which gives one value per task."""
-    for step in range(steps):
-        if not second_order:
-            weights = _as_leaves(weights)
-        slopes = torch.autograd.grad(
-            loss(weights, step).sum(),
-            list(weights.values()),
-            create_graph=second_order,
-            materialize_grads=True,
-        )
-        weights = {
-            name: weight - rate * slope
-            for (name, weight), slope in zip(weights.items(), slopes, strict=True)
-        }
-    return weights if second_order else {name: weight.detach() for name, weight in weights.items()}
-
-
-def adapt(
-    model: Model,
-    weights: Weights,
-    support: Tensor,
-    keeps: Tensor | None,
-    rate: float | Tensor,
-    steps: int,
-    dtype: torch.dtype,
-    second_order: bool = False,
-) -> Weights:
-    """Each task's weights after SGD on its support windows. The update is never in `dtype`."""
-
-    def loss(weights: Weights, step: int) -> Tensor:
-        keep = None if keeps is None else keeps[step]
-        return window_nll(model, weights, support, keep, dtype).mean(-1)
-
-    return descend(loss, weights, rate, steps, second_order)
-
-
-@torch.enable_grad()
-def query_gradient(
-    model: Model,
-    adaptation: Adaptation | None,
-    dtype: torch.dtype,
-    weights: Weights,
-    query: Tensor,
-    query_keep: Tensor | None,
-    support: Tensor | None = None,
-    support_keeps: Tensor | None = None,
-) -> Gradient:
-    """The sum over tasks of the query loss, differentiated through the adaptation if any."""
-    start = _as_leaves(weights)
-    adapted: Weights = per_task(start, len(query))
-    if adaptation and support is not None:
-        rate, steps = adaptation.rate, adaptation.steps
-        adapted = adapt(model, adapted, support, support_keeps, rate, steps, dtype, True)
-    loss = window_nll(model, adapted, query, query_keep, dtype).mean(-1).sum()
-    slopes = torch.autograd.grad(loss, list(start.values()))
-    return loss.detach(), [slope.contiguous() for slope in slopes]
-
-
-def maml(model: Model, adaptation: Adaptation, compute: Compute) -> Objective:
-    """Exact second-order MAML on (task, window, time): mean loss, and task gradients summed."""
-    kernel = Kernel(partial(query_gradient, model, adaptation, compute.dtype), compute)
-
-    def of_tasks(weights: Weights, episodes: Tensor, masks: Masks | None) -> Gradient:
-        support, query = episodes.tensor_split([adaptation.support], dim=1)
-        support_keeps = draw_keep(model, masks, support, adaptation.steps)
-        return kernel(weights, query, draw_keep(model, masks, query), support, support_keeps)
-
-    def objective(weights: Weights, episodes: Tensor, masks: Masks | None) -> Gradient:
-        size = compute.at_once(len(episodes), model.cpu_windows // adaptation.support)
-        loss, slopes = _total(of_tasks(weights, part, masks) for part in episodes.split(size))
-        return loss / len(episodes), slopes
-
-    return objective
-
-
-def plain(model: Model, compute: Compute) -> Objective:
-    """The mean loss of a batch of (window, time), and its gradient."""
-    kernel = Kernel(partial(query_gradient, model, None, compute.dtype), compute)
-
-    def objective(weights: Weights, batch: Tensor, masks: Masks | None) -> Gradient:
-        parts = batch[None].split(compute.at_once(len(batch), model.cpu_windows), dim=1)
-        return _mean((kernel(weights, x, draw_keep(model, masks, x)) for x in parts), len(parts))
-
-    return objective
-
-
-def of_loss(
-    loss: Callable[..., Tensor], compute: Compute, cpu_rows: int
+def chunked_gradient(
+    loss: Callable[..., Tensor], compute: Compute, cpu_rows: int, gpu_rows: int | None = None
 ) -> Callable[..., Gradient]:
-    """The gradient of any `loss(weights, *tensors)` that is a mean over the tensors' rows."""
-    return in_parts(partial(gradient_of, loss), compute, cpu_rows)
+    """`gradient_of` a loss that is a mean over the batch's rows, at most so many rows at once.
+
+    Each chunk has its own dropout seed, and the chunks are summed in order, so that the number of
+    workers changes no bit of the result. Every batch must have the same shape.
+    """
+    kernel, pool = Kernel(partial(gradient_of, loss), compute), None
+
+    def of_chunk(params: Params, chunk: Chunk, seed: int) -> list[Tensor]:
+        # Copies lie in memory as a worker's do, and alignment can change the rounding.
+        with seeded(seed):
+            value, grads = kernel(
+                params, *(x.clone(memory_format=torch.contiguous_format) for x in chunk)
+            )
+        return [value, *grads]
+
+    def gradient(params: Params, *batch: Tensor) -> Gradient:
+        nonlocal pool
+        size = compute.at_once(len(batch[0]), cpu_rows, gpu_rows)
+        chunks: list[Chunk] = list(zip(*(tensor.split(size) for tensor in batch), strict=True))
+        seeds = torch.randint(2**62, [len(chunks)]).tolist()
+        parts: Iterator[Any]
+        if min(compute.workers, len(chunks)) > 1:
+            pool = pool or _Pool(of_chunk, params, chunks, compute.workers)
+            parts = pool.map(params, chunks, seeds)
+        else:
+            parts = map(partial(of_chunk, params), chunks, seeds)
+        # Not in place, because two parameters with the same gradient may share one tensor.
+        total = reduce(torch._foreach_add, parts)
+        value, *grads = torch._foreach_div(total, len(chunks)) if len(chunks) > 1 else total
+        return value, grads
+
+    return gradient
 
 
-def in_parts(
-    gradient: Callable[..., Gradient], compute: Compute, cpu_rows: int, gpu_rows: int | None = None
-) -> Callable[..., Gradient]:
-    """Any `gradient(weights, *tensors)` that is a mean over rows, on as many at once as suits."""
-    kernel = Kernel(gradient, compute)
+class _Pool:
+    """Workers that read the parameters and chunks from shared memory, and write gradients to it."""
 
-    def objective(weights: Weights, *tensors: Tensor) -> Gradient:
-        size = compute.at_once(len(tensors[0]), cpu_rows, gpu_rows)
-        parts = zip(*(tensor.split(size) for tensor in tensors), strict=True)
-        return _mean((kernel(weights, *part) for part in parts), len(tensors[0]) // size)
+    def __init__(
+        self, of_chunk: Callable[..., list[Tensor]], params: Params, chunks: list[Chunk], count: int
+    ) -> None:
+        self.params = own = {name: shared_like(param) for name, param in params.items()}
+        self.chunks = inputs = [[shared_like(tensor) for tensor in chunk] for chunk in chunks]
+        self.results = results = [
+            [shared_like(x) for x in (torch.zeros(()), *own.values())] for _ in chunks
+        ]
 
-    return objective
+        def work(item: tuple[int, int]) -> int:
+            number, seed = item
+            torch._foreach_copy_(results[number], of_chunk(own, inputs[number], seed))
+            return number
 
+        self.workers = Workers(work, min(count, len(chunks)))
 
-def _mean(gradients: Iterable[Gradient], count: int) -> Gradient:
-    loss, slopes = _total(gradients)
-    if count > 1:
-        slopes = list(torch._foreach_div(slopes, count))
-    return loss / count, slopes
-
-
-def _as_leaves(weights: Weights) -> dict[str, Tensor]:
-    return {name: weight.detach().requires_grad_() for name, weight in weights.items()}
-
-
-def _total(gradients: Iterable[Gradient]) -> Gradient:
-    rest = iter(gradients)
-    loss, slopes = next(rest)
-    # Out of place: two weights with the same gradient may share one tensor.
-    for more_loss, more in rest:
-        loss, slopes = loss + more_loss, list(torch._foreach_add(slopes, more))
-    return loss, slopes
+    def map(self, params: Params, chunks: list[Chunk], seeds: list[int]) -> Iterator[list[Tensor]]:
+        torch._foreach_copy_([*self.params.values()], [*params.values()])
+        torch._foreach_copy_([*chain(*self.chunks)], [*chain(*chunks)])
+        return (self.results[number] for number in self.workers.map([*enumerate(seeds)]))

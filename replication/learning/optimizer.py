@@ -7,24 +7,24 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from replication.learning.layers import Weights
+from replication.learning.params import Params
 
 
 @dataclass(frozen=True)
-class Descent:
+class OptimizerConfig:
     """With only a `rate`, this is plain Adam."""
 
     rate: float
     matrix_rate: float = 0.0  # if set, Muon's, for the weights whose names end in ".hidden"
-    warm_up: float = 0.0  # the share of the steps over which the rates rise from 0
-    cool_down: float = 0.0  # and the share over which they fall to 0
+    warm_up: float = 0.0  # the fraction of the steps over which the rates rise from 0
+    cool_down: float = 0.0  # and the fraction over which they fall to 0
     betas: tuple[float, float] | None = (0.9, 0.999)  # None gives plain SGD
     epsilon: float = 1e-8
     decay: float = 0.0  # of the weights, as in AdamW
     cosine: bool = False  # whether the rates cool down along half a cosine, not a line
 
-    def share(self, step: int, steps: int) -> float:
-        """The share of the full rates at a step, counted from 0."""
+    def rate_factor(self, step: int, steps: int) -> float:
+        """What the learning rates are multiplied by at a step, counted from 0."""
         rising = (step + 1) / max(self.warm_up * steps, 1)
         falling = min(1.0, (steps - step) / max(self.cool_down * steps, 1))
         return min(rising, math.sin(falling * math.pi / 2) ** 2 if self.cosine else falling)
@@ -33,30 +33,30 @@ class Descent:
 class Optimizer:
     """PyTorch's optimisers, with their state in a plain dictionary that a checkpoint can hold."""
 
-    def __init__(self, weights: Weights, descent: Descent, state: dict[str, Tensor]) -> None:
+    def __init__(self, weights: Params, config: OptimizerConfig, state: dict[str, Tensor]) -> None:
         self.weights = weights
-        hidden = [name for name in weights if descent.matrix_rate and name.endswith(".hidden")]
+        hidden = [name for name in weights if config.matrix_rate and name.endswith(".hidden")]
         others = [weight for name, weight in weights.items() if name not in hidden]
         self.parts: list[torch.optim.Optimizer] = [
             torch.optim.AdamW(
-                others, descent.rate, descent.betas, descent.epsilon, descent.decay, fused=True
+                others, config.rate, config.betas, config.epsilon, config.decay, fused=True
             )
-            if descent.betas
-            else torch.optim.SGD(others, descent.rate)
+            if config.betas
+            else torch.optim.SGD(others, config.rate)
         ]
         if hidden:
             matrices = [weights[name] for name in hidden]
-            self.parts.append(torch.optim.Muon(matrices, descent.matrix_rate, weight_decay=0.05))
+            self.parts.append(torch.optim.Muon(matrices, config.matrix_rate, weight_decay=0.05))
         self.owners = {name: self.parts[name in hidden] for name in weights}
         for key, tensor in state.items():
             name, part = key.rsplit("/", 1)
             self.owners[name].state[weights[name]][part] = tensor
 
-    def step(self, slopes: list[Tensor], share: float = 1.0) -> None:
-        for weight, slope in zip(self.weights.values(), slopes, strict=True):
-            weight.grad = slope
+    def step(self, grads: list[Tensor], rate_factor: float = 1.0) -> None:
+        for weight, grad in zip(self.weights.values(), grads, strict=True):
+            weight.grad = grad
         for part in self.parts:
-            part.param_groups[0]["lr"] = share * part.defaults["lr"]
+            part.param_groups[0]["lr"] = rate_factor * part.defaults["lr"]
             part.step()
 
     def state(self) -> dict[str, Tensor]:
@@ -68,12 +68,12 @@ class Optimizer:
 
 
 @torch.enable_grad()
-def fitted(
-    loss: Callable[..., Tensor], steps: int, *groups: tuple[Weights, float]
-) -> list[Weights]:
-    """Copies of each group of weights after Adam at its rate, on `loss(step, *groups)`.
+def adam_steps(
+    loss: Callable[..., Tensor], steps: int, *groups: tuple[Params, float]
+) -> list[Params]:
+    """Each group of (parameters, learning rate) after Adam on `loss(step, *parameters)`.
 
-    That has one value per task. Adam treats each number apart, so tasks do not affect each other.
+    The loss has one value per task. Adam is elementwise, so tasks do not affect each other.
     """
     copies = [
         {k: w.clone(memory_format=torch.contiguous_format).requires_grad_() for k, w in own.items()}

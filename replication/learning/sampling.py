@@ -1,66 +1,56 @@
 """Continuing many windows at once, each task with its own weights."""
 
 from collections.abc import Callable
-from typing import Protocol
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.func import functional_call
 
-from replication.learning.layers import Weights
-from replication.learning.model import Decoder, Model
-from replication.learning.noise import Masks
-
-
-class CachingModel(Model, Protocol):
-    def decoder(self, weights: Weights, capacity: int) -> Decoder: ...
+from replication.learning.cache import KeyValueCache
+from replication.learning.params import Params, map_tasks
 
 
-@torch.inference_mode()
+@torch.no_grad()
 def continue_windows(
-    model: CachingModel,
-    weights: Weights,
-    primes: Tensor,
-    uniforms: Tensor,
-    masks: Masks | None = None,
-    cached: bool = True,
+    model: nn.Module, params: Params, primes: Tensor, uniforms: Tensor, cached: bool = True
 ) -> Tensor:
     """Draws a token at temperature 1 for each of `uniforms`, (task, window, new token).
 
-    With `masks`, dropout is on. A cache keeps each token's first masks; `cached=False` runs the
-    whole prefix again with new ones for every token.
+    With `cached`, the model must take a `KeyValueCache`, and any dropout masks of a token are
+    drawn once. Without, the whole prefix runs again for every token, with new masks.
     """
-    decode = model.decoder(weights, primes.shape[-1] + uniforms.shape[-1]) if cached else None
 
-    def next_logits(tokens: Tensor, new: int) -> Tensor:
-        unseen = tokens[..., -new:] if decode else tokens
-        keep = masks.draw(*model.mask_shape(*unseen.shape)) if masks else None
-        if decode:
-            return decode(unseen, keep)
-        return model.logits(weights, unseen, keep, torch.float32)[:, :, -1]
+    def one_task(params: Params, primes: Tensor, uniforms: Tensor) -> Tensor:
+        cache = KeyValueCache(primes.shape[-1] + uniforms.shape[-1])
 
-    return continued(next_logits, primes, uniforms)
+        def next_logits(tokens: Tensor) -> Tensor:
+            inputs = (tokens[:, cache.length :], cache) if cached else (tokens,)
+            return functional_call(model, dict(params), inputs)[:, -1]
+
+        return sample_tokens(next_logits, primes, uniforms)
+
+    return map_tasks(one_task, params, primes, uniforms)
 
 
-def continued(
-    next_logits: Callable[[Tensor, int], Tensor], primes: Tensor, uniforms: Tensor
+def sample_tokens(
+    next_logits: Callable[[Tensor], Tensor], primes: Tensor, uniforms: Tensor
 ) -> Tensor:
-    """`next_logits` is given the tokens so far, and how many of them it has not yet seen."""
-    primed = new = primes.shape[-1]
-    tokens = torch.cat([primes.long(), torch.zeros_like(uniforms, dtype=torch.long)], dim=-1)
-    for stop, uniform in enumerate(uniforms.unbind(-1), primed):
-        tokens[..., stop], new = draw(next_logits(tokens[..., :stop], new), uniform), 1
-    return tokens[..., primed:]
+    """One new token for each uniform draw. `next_logits` is given all the tokens so far."""
+    tokens = primes.long()
+    for uniform in uniforms.unbind(-1):
+        tokens = torch.cat([tokens, draw(next_logits(tokens), uniform)[..., None]], dim=-1)
+    return tokens[..., primes.shape[-1] :]
 
 
-def nucleus(logits: Tensor, share: float) -> Tensor:
-    """Keeps the fewest likeliest tokens that hold that share (Holtzman et al. 2020)."""
+def nucleus(logits: Tensor, top_p: float) -> Tensor:
+    """Keeps the likeliest tokens until their probability reaches `top_p` (Holtzman et al. 2020)."""
     ranked, order = logits.softmax(-1).sort(dim=-1, descending=True, stable=True)
-    beyond = ranked.cumsum(-1) - ranked >= share
+    beyond = ranked.cumsum(-1) - ranked >= top_p
     return logits.masked_fill(beyond.scatter(-1, order, beyond), -torch.inf)
 
 
 def draw(logits: Tensor, uniforms: Tensor) -> Tensor:
-    """The token in whose share of [0, 1) each uniform number falls."""
+    """Inverse transform sampling: a token for each uniform draw from [0, 1)."""
     bounds = logits.softmax(-1).cumsum(-1)
     # Measured against the sum as it was rounded, a token of probability 0 is never drawn.
     return (bounds <= uniforms[..., None] * bounds[..., -1:]).sum(-1)

@@ -6,30 +6,33 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from replication import command
 from replication.claims import page
+from replication.claims.outputs import Outputs
 from replication.claims.verdicts import outcomes
 from replication.muml.names import Run
-from replication.muml.style import Samples, decoded
+from replication.muml.samples import Samples
 from replication.music.audio import preview_wav
+from replication.music.token_style import decoded
 
 PREVIEW_SECONDS = 30
 
 
 def write(
-    items: dict[str, dict[str, str]],
+    items: dict[str, list[str]],
     samples: dict[str, str],
     provenance: str,
     output: str,
-    *,
     tasks: dict[str, str],
 ) -> None:
-    verdicts = pd.read_csv(items["verdicts"]["table"], dtype={"known_cause": str})
+    files = {name: Outputs(own) for name, own in items.items()}
+    verdicts = pd.read_csv(files["verdicts"].file(".csv"), dtype={"known_cause": str})
     verdicts = verdicts.assign(outcome=outcomes(verdicts)).fillna({"known_cause": ""})
     is_number = verdicts["item"].str.startswith("table")
     page.render(
         Path(__file__).with_suffix(".html"),
         output,
-        items=items,
+        items=files,
         verdicts=list(verdicts.itertuples()),
         conclusions=list(verdicts[~is_number].itertuples()),
         failed=list(verdicts[is_number & (verdicts["verdict"] == "not_replicated")].itertuples()),
@@ -42,12 +45,12 @@ def write(
 
 def _shown(run: Run, path: str, tasks: dict[str, str]) -> dict[str, Any]:
     found = Samples.load(path)
-    task = found.titled(tasks[run.experiment])
+    task = found.titled(tasks[run.corpus])
     prime = found.primes[task, 0]
     notes = decoded(np.concatenate([prime, found.continuations[task, 0]]), found.encoding)
     primed = np.arange(len(notes)) < len(decoded(prime, found.encoding))
     top, bottom = notes.pitch.max(initial=72) + 1, notes.pitch.min(initial=48) - 2
-    own_piece = run.method == "maml" or run.experiment == "lakh"
+    own_piece = run.method == "maml" or run.corpus == "lakh"
     source = found.titles[task] if own_piece else "a random test piece"
     return {
         "caption": f"{run.title}, primed from {source}",
@@ -55,3 +58,7 @@ def _shown(run: Run, path: str, tasks: dict[str, str]) -> dict[str, Any]:
         "bars": list(zip(notes.onset, top - notes.pitch, notes.duration, primed, strict=True)),
         "audio": page.data_uri(preview_wav(notes, PREVIEW_SECONDS), "audio/wav"),
     }
+
+
+if __name__ == "__main__":
+    command.main(write)

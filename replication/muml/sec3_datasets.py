@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from replication import command
 from replication.claims import figures, tables
+from replication.claims.outputs import Outputs
 from replication.corpora.tokens import Corpus
 from replication.music.encodings import sixteenth
 from replication.music.notes import Notes
@@ -17,7 +19,7 @@ PHRASE = Notes.of(
 )
 
 
-def table1(tokens: str, reported: str, table: str, readable: str, *, scale: str) -> None:
+def table1(tokens: str, reported: str, out: Outputs) -> None:
     corpus = Corpus.load(tokens)
     songs = corpus.songs[corpus.songs["split"].isin(SPLITS)].rename(columns={"task": "genre"})
     songs["leaked"] = corpus.is_training_file(songs) & (songs["split"] != "train")
@@ -27,25 +29,23 @@ def table1(tokens: str, reported: str, table: str, readable: str, *, scale: str)
     paper = (
         pd.read_csv(reported).rename(columns={"songs": "reported"}).astype({"reported": "Int64"})
     )
-    frame = frame.merge(paper, how="left").assign(scale=scale)
+    frame = frame.merge(paper, how="left").assign(scale=out.scale)
     frame = frame.sort_values("split", key=lambda split: split.map(SPLITS.index), kind="stable")
     shown = frame[["split", "genre", "songs", "reported", "also_training_files"]]
     tables.write(
         frame,
         shown.set_axis(["Split", "Genre", "Songs", "Paper", "Also training files"], axis=1),
-        table,
-        readable,
+        out,
         title="Table 1: songs per genre",
         note="A song counts under both its majority and its minority genre, and some songs share a "
         "file. The last column counts held-out songs that are byte-identical to a training file.",
-        scales={"lakh": scale},
     )
 
 
-def figure1(png: str, pdf: str) -> None:
+def figure1(out: Outputs) -> None:
     triples = sixteenth.encode(PHRASE).astype(int)
     onsets = np.cumsum(triples[:, 2]) - triples[:, 2]
-    with figures.drawing(png, pdf, 2.9, {}) as figure:
+    with figures.drawing(out, 2.9) as figure:
         axes = figure.subplots()
         for (pitch, duration, advance), onset in zip(triples, onsets, strict=True):
             row, colour = (pitch, figures.BLUE) if pitch else (55, "0.8")
@@ -60,3 +60,7 @@ def figure1(png: str, pdf: str) -> None:
         axes.set_title("Each note as (pitch, duration, advance)")
         axes.grid(axis="x", color="0.92")
         axes.set_axisbelow(True)
+
+
+if __name__ == "__main__":
+    command.main(table1, figure1)

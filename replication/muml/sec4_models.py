@@ -1,212 +1,95 @@
-"""Section 4: the LSTM and the Transformer.
+"""Section 4: the LSTM and the Transformer. Both map (window, time) tokens to next-token logits."""
 
-Weights are named and initialised as in the `torch.nn` layers that `layers()` builds.
-"""
-
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from replication.learning.attention import KeyValueCache, causal_attention
-from replication.learning.layers import (
-    Weights,
-    affine,
-    dropout,
-    layer_norm,
-    linear,
-    one_hot,
-    sinusoids,
-)
-from replication.learning.model import Decoder
-from replication.learning.product import product
-from replication.learning.recurrence import lstm
+from replication.learning.cache import KeyValueCache
 
 VOCABULARY = 128
-ROLES = 3  # pitch, duration, advance
-Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
+ROLES = 3  # a token is a pitch, a duration or an advance
 
 
-@dataclass(frozen=True)
-class TripleModel:
-    """What both models share: their embeddings, output layer and initialisation."""
+class TripleModel(nn.Module):
+    """Both models embed a token together with its role in its note's triple."""
 
-    width: int
-    depth: int
-    dropout: float
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.token, self.role = nn.Embedding(VOCABULARY, width), nn.Embedding(ROLES, width)
 
-    def body(self) -> dict[str, nn.Module]:
-        raise NotImplementedError
-
-    def layers(self) -> nn.ModuleDict:
-        return nn.ModuleDict(
-            {
-                "token": nn.Embedding(VOCABULARY, self.width),
-                "role": nn.Embedding(ROLES, self.width),
-                **self.body(),
-                "output": nn.Linear(self.width, VOCABULARY),
-            }
-        )
-
-    def initial_weights(self, seed: int) -> dict[str, Tensor]:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            return dict(self.layers().state_dict())
-
-    def input_table(
-        self, weights: Weights, matrix: Tensor, bias: Tensor, dtype: torch.dtype
-    ) -> Tensor:
-        """The first linear map, applied to the embedding tables instead of to every token.
-
-        A token's input is the sum of its own row and its role's; the roles' rows come last.
-        """
-        for_token, for_role = matrix.chunk(2, -1)
-        tokens = product(weights["token.weight"].to(dtype), for_token.mT.to(dtype))
-        return torch.cat([tokens, affine(weights["role.weight"].to(dtype), for_role, bias)], 1)
+    def embed(self, tokens: Tensor, positions: Tensor) -> Tensor:
+        roles = (positions % ROLES).expand_as(tokens)
+        return torch.cat(
+            [self.token(tokens), self.role(roles)], dim=-1
+        )  # (window, time, 2 * width)
 
 
-def look_up(table: Tensor, tokens: Tensor, positions: Tensor) -> Tensor:
-    """Rows of `input_table` for tokens (task, a, b), as (task, a * b, width)."""
-    size = VOCABULARY + ROLES
-    rows = one_hot(tokens, size, table.dtype)
-    rows = rows + one_hot(VOCABULARY + positions % ROLES, size, table.dtype)
-    return product(rows.flatten(1, 2), table)
-
-
-@dataclass(frozen=True)
 class LSTM(TripleModel):
-    # A step in time is a tiny product, so it pays to run many windows together.
-    cpu_windows: ClassVar[int] = 40
+    def __init__(self, width: int, depth: int, dropout: float) -> None:
+        super().__init__(width)
+        self.lstm = nn.LSTM(2 * width, width, depth, batch_first=True, dropout=dropout)
+        self.output = nn.Linear(width, VOCABULARY)
 
-    def body(self) -> dict[str, nn.Module]:
-        return {"lstm": nn.LSTM(2 * self.width, self.width, self.depth)}
-
-    def mask_shape(self, tasks: int, windows: int, length: int) -> tuple[int, ...]:
-        return self.depth - 1, tasks, length * windows, self.width
-
-    def logits(
-        self, weights: Weights, tokens: Tensor, keep: Tensor | None, dtype: torch.dtype
-    ) -> Tensor:
-        _, windows, length = tokens.shape
-        for layer in range(self.depth):
-            matrix = weights[f"lstm.weight_ih_l{layer}"]
-            bias = weights[f"lstm.bias_ih_l{layer}"] + weights[f"lstm.bias_hh_l{layer}"]
-            if layer == 0:
-                positions = torch.arange(length, device=tokens.device)[:, None]
-                x = look_up(self.input_table(weights, matrix, bias, dtype), tokens.mT, positions)
-            else:
-                x = dropout(x, None if keep is None else keep[layer - 1], self.dropout)
-                x = affine(x, matrix, bias)
-            x = x.unflatten(1, (length, windows))  # (task, time, window, 4 * width)
-            x = lstm(x, weights[f"lstm.weight_hh_l{layer}"]).flatten(1, 2)
-        return linear(x, weights, "output").unflatten(1, (length, windows)).transpose(1, 2)
+    def forward(self, tokens: Tensor) -> Tensor:
+        positions = torch.arange(tokens.shape[1], device=tokens.device)
+        states, _ = self.lstm(self.embed(tokens, positions))
+        return self.output(states)
 
 
-@dataclass(frozen=True)
+class CausalSelfAttention(nn.MultiheadAttention):
+    def forward(self, x: Tensor, cache: KeyValueCache | None) -> Tensor:  # type: ignore[override]
+        """With a cache, it takes a whole prime first and then one token at a time."""
+        qkv = F.linear(x, self.in_proj_weight, self.in_proj_bias)
+        # Each is (window, head, time, head width).
+        q, k, v = qkv.unflatten(-1, (3, self.num_heads, -1)).permute(2, 0, 3, 1, 4)
+        if cache:
+            k, v = cache.extend((self, "keys"), k), cache.extend((self, "values"), v)
+        attended = F.scaled_dot_product_attention(q, k, v, is_causal=x.shape[1] > 1)
+        return self.out_proj(attended.transpose(1, 2).flatten(2))
+
+
+class Block(nn.Module):
+    """As in the authors' code, it adds the positions again and has one feed-forward layer."""
+
+    def __init__(self, width: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.attention, self.attention_norm = CausalSelfAttention(width, heads), nn.LayerNorm(width)
+        self.feed, self.feed_norm = nn.Linear(width, width), nn.LayerNorm(width)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, x: Tensor, position_code: Tensor, cache: KeyValueCache | None) -> Tensor:
+        x = self.dropout(x + position_code.to(x.dtype))
+        x = self.attention_norm(x + self.dropout(self.attention(x, cache)))
+        return self.feed_norm(x + self.dropout(self.feed(x).relu()))
+
+
 class Transformer(TripleModel):
-    """As released, each block adds the positions again and has a one-layer feed-forward part."""
+    def __init__(self, width: int, depth: int, dropout: float, heads: int) -> None:
+        super().__init__(width)
+        self.input = nn.Linear(2 * width, width)
+        self.blocks = nn.ModuleList(Block(width, heads, dropout) for _ in range(depth))
+        self.output = nn.Linear(width, VOCABULARY)
 
-    heads: int
-    # More than this and the attention scores fall out of the processor's cache.
-    cpu_windows: ClassVar[int] = 8
-
-    def body(self) -> dict[str, nn.Module]:
-        def block() -> nn.Module:
-            parts = {
-                "attention": nn.MultiheadAttention(self.width, self.heads, batch_first=True),
-                "attention_norm": nn.LayerNorm(self.width),
-                "feed": nn.Linear(self.width, self.width),
-                "feed_norm": nn.LayerNorm(self.width),
-            }
-            return nn.ModuleDict(parts)
-
-        return {
-            "input": nn.Linear(2 * self.width, self.width),
-            "blocks": nn.ModuleList(block() for _ in range(self.depth)),
-        }
-
-    def mask_shape(self, tasks: int, windows: int, length: int) -> tuple[int, ...]:
-        return self.depth, 3, tasks, windows * length, self.width
-
-    def logits(
-        self, weights: Weights, tokens: Tensor, keep: Tensor | None, dtype: torch.dtype
-    ) -> Tensor:
-        table = self._table(weights, dtype)
-        attend: list[Attend] = [causal_attention] * self.depth
-        if dtype == torch.bfloat16:
-            attend[0] = partial(causal_attention, exact=self._first_scorers(weights, tokens, keep))
-        return self._run(weights, table, tokens, keep, attend, 0)
-
-    @torch.no_grad()
-    def _first_scorers(self, weights: Weights, tokens: Tensor, keep: Tensor | None) -> Tensor:
-        """The first block's queries and keys in float32.
-
-        Nothing normalises that block's input, and at the paper's rate on Lakh its scores reach tens
-        of thousands. In bfloat16 they then tie, and the gradient of the false ties ruins training.
-        """
-        table = self._table(weights)
-        x, code = self._embedded(weights, table, tokens, 0)
-        x = dropout(x + code, None if keep is None else keep[0, 0], self.dropout)
-        return self._heads(x, weights, "blocks.0", tokens.shape[-1], parts=2)
-
-    def _table(self, weights: Weights, dtype: torch.dtype | None = None) -> Tensor:
-        matrix = weights["input.weight"]
-        return self.input_table(weights, matrix, weights["input.bias"], dtype or matrix.dtype)
-
-    def _embedded(
-        self, weights: Weights, table: Tensor, tokens: Tensor, start: int
-    ) -> tuple[Tensor, Tensor]:
-        """The input, (task, window * time, width), and the position code for its rows."""
-        _, windows, length = tokens.shape
-        positions = torch.arange(start, start + length, device=tokens.device)
-        code = sinusoids(positions.to(weights["token.weight"].dtype), self.width)
-        return look_up(table, tokens, positions), code.to(table.dtype).repeat(windows, 1)
-
-    def _heads(self, x: Tensor, weights: Weights, name: str, length: int, parts: int = 3) -> Tensor:
-        """Queries, keys and values, as (part, task * window * head, time, head width)."""
-        in_proj = [weights[f"{name}.attention.in_proj_{kind}"] for kind in ("weight", "bias")]
-        heads = affine(x, *(w if parts == 3 else w[:, : parts * self.width] for w in in_proj))
-        heads = heads.view(-1, length, parts, self.heads, self.width // self.heads)
-        return heads.permute(2, 0, 3, 1, 4).flatten(1, 2)
-
-    def decoder(self, weights: Weights, capacity: int) -> Decoder:
-        """Gives the logits after a prime, then after each further token, up to `capacity`."""
-        table = self._table(weights)
-        caches = [KeyValueCache(capacity) for _ in range(self.depth)]
-        attend = [cache.attend for cache in caches]
-        return lambda tokens, keep: self._run(
-            weights, table, tokens, keep, attend, caches[0].length
-        )[:, :, -1]
-
-    def _run(
-        self,
-        weights: Weights,
-        table: Tensor,
-        tokens: Tensor,
-        keep: Tensor | None,
-        attend: Sequence[Attend],
-        start: int,
-    ) -> Tensor:
-        _, windows, length = tokens.shape
-        x, code = self._embedded(weights, table, tokens, start)
-        for layer in range(self.depth):
-            name = f"blocks.{layer}"
-            keeps = [None] * 3 if keep is None else keep[layer]
-            x = dropout(x + code, keeps[0], self.dropout)
-
-            mixed = attend[layer](*self._heads(x, weights, name, length))
-            mixed = mixed.unflatten(0, (-1, self.heads)).transpose(1, 2).reshape(x.shape)
-            attended = linear(mixed, weights, f"{name}.attention.out_proj")
-            x = x + dropout(attended, keeps[1], self.dropout)
-            x = layer_norm(x, weights, f"{name}.attention_norm")
-
-            x = x + dropout(linear(x, weights, f"{name}.feed").relu(), keeps[2], self.dropout)
-            x = layer_norm(x, weights, f"{name}.feed_norm")
-        return linear(x, weights, "output").unflatten(1, (windows, length))
+    def forward(self, tokens: Tensor, cache: KeyValueCache | None = None) -> Tensor:
+        start = cache.length if cache else 0
+        positions = torch.arange(start, start + tokens.shape[1], device=tokens.device)
+        x = self.input(self.embed(tokens, positions))  # (window, time, width)
+        position_code = sinusoids(positions.to(x.dtype), x.shape[-1])
+        for block in self.blocks:
+            x = block(x, position_code, cache)
+        if cache:
+            cache.length += tokens.shape[1]
+        return self.output(x)
 
 
-def build(architecture: str, **sizes: Any) -> LSTM | Transformer:
+def sinusoids(positions: Tensor, width: int) -> Tensor:
+    """The position code of Vaswani et al. (2017), sines and cosines interleaved."""
+    exponents = torch.arange(0, width, 2, device=positions.device, dtype=positions.dtype) / width
+    angles = positions[:, None] * 10000.0**-exponents
+    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
+
+
+def build(architecture: str, **sizes: Any) -> nn.Module:
     return {"lstm": LSTM, "transformer": Transformer}[architecture](**sizes)

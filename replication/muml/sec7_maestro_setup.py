@@ -19,7 +19,7 @@ class PieceTasks(Tasks):
         return np.repeat(self.pieces[tasks, None], self.windows, axis=1)
 
     def place(self, rng: np.random.Generator, tasks: np.ndarray) -> Episodes:
-        # Sorted cuts share out the spare notes as gaps between the windows.
+        # Sorted random cuts divide the spare notes into gaps between the windows.
         rows = self.rows(tasks)
         cuts = rng.integers(self.lengths[rows] - self.windows * self.notes, endpoint=True)
         offsets = np.sort(cuts, axis=1) + self.notes * np.arange(self.windows)

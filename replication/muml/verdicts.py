@@ -8,13 +8,16 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from replication import command
+from replication.claims.outputs import Outputs, weakest
 from replication.claims.verdicts import Claim, judge, write_verdicts
-from replication.muml.names import ARCHITECTURES, FEATURES, PLOTTED, TITLES, weakest
+from replication.muml.names import ARCHITECTURES, PLOTTED, TITLES
+from replication.music.token_style import FEATURES
 
 DIFFERENCE, OVERLAP_AVERAGE, OVERLAP_CELL = 0.03, 0.05, 0.10  # either side of the paper's value
 # The paper calls methods identical that differ by up to its own "±".
 EQUAL_NLL = 0.10
-# A task is coherent if distances within it are, on average, under this share of those between.
+# A task is coherent if distances within it are, on average, under this fraction of those between.
 COHERENT = 0.90
 ABOVE_ZERO = 1e-6
 NLL_TABLES = {"lakh": "table2", "maestro": "table4"}
@@ -115,8 +118,10 @@ def _prose(measured: Tables, reported: Tables) -> Iterator[Claim]:
         yield _within("figure5", name, math.nan, 0, COHERENT, coherence["maestro", feature])
 
 
-def write(
-    measured: dict[str, str], reported: dict[str, str], known: str, table: str, readable: str
-) -> None:
+def write(measured: dict[str, str], reported: dict[str, str], known: str, out: Outputs) -> None:
     ours, theirs = ({k: pd.read_csv(v) for k, v in files.items()} for files in (measured, reported))
-    write_verdicts(judge("muml", claims(ours, theirs), known), table, readable)
+    write_verdicts(judge("muml", claims(ours, theirs), known), out)
+
+
+if __name__ == "__main__":
+    command.main(write)

@@ -27,10 +27,10 @@ def convolve(windows: Tensor, spectra: Tensor, stride: int, outputs: int) -> Ten
     wanted = (tiles + blocks) * BLOCK * stride
     phases = torch.nn.functional.pad(windows, (0, wanted - windows.shape[1]))
     frames = phases.view(len(windows), -1, stride).unfold(1, POINTS, BLOCK)
-    heard = torch.fft.rfft(frames).permute(3, 0, 1, 2)  # (bin, window, frame, phase)
+    spectrum = torch.fft.rfft(frames).permute(3, 0, 1, 2)  # (bin, window, frame, phase)
     real, imaginary = (
         part.to(spectra.dtype).contiguous().unfold(2, blocks, 1).transpose(3, 4).flatten(3)
-        for part in (heard.real, heard.imag)
+        for part in (spectrum.real, spectrum.imag)
     )
     # The real and imaginary parts of the signal times the filter's conjugate.
     rows = torch.stack([torch.cat([real, imaginary], -1), torch.cat([imaginary, -real], -1)], 1)

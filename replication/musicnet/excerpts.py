@@ -7,13 +7,16 @@ import pandas as pd
 import soundfile
 import torch
 
+from replication import command
 from replication.claims import tables
+from replication.claims.outputs import Outputs
+from replication.corpora.published import DataPlace
 from replication.corpora.recordings import RATE, read_csv, timeline
 from replication.corpora.synthesised import em_files, labels_of
 from replication.music.notes import SECONDS_PER_BEAT
 from replication.musicnet import published, transcribing
-from replication.musicnet.evaluate import HOP, metrics
-from replication.musicnet.sec3_models import MODELS
+from replication.musicnet.sec3_2_models import MODELS, Model
+from replication.musicnet.sec4_evaluation import HOP, metrics
 
 ONSET_SECONDS = 0.05  # the usual tolerance
 COLUMNS = ["file", "id", "offset_samples", "ap_model2", "ap_model4"]
@@ -28,12 +31,12 @@ def measure(data: str | Path, url: str | None = None) -> pd.DataFrame:
         truth = labels_of(midi[int(excerpt["id"])]) - [offset, offset, 0]
         row = {"id": excerpt["id"], "seconds": len(sound) / RATE}
         for n, saved in trained.items():
-            scores = MODELS[n].scores(saved.weights, sound.unfold(0, MODELS[n].window, HOP)).numpy()
+            scores = Model.of(saved)(sound.unfold(0, MODELS[n].window, HOP)).numpy()
             labels = _roll(truth, len(sound), HOP * np.arange(len(scores)) + MODELS[n].window // 2)
             row[f"ap_model{n}"] = metrics(scores, labels, 0)["average_precision"]
             row[f"expected_ap_model{n}"] = float(excerpt[f"ap_model{n}"])
 
-        notes = transcribing.notes_heard(path, trained[transcribing.MODEL], transcribing.THRESHOLD)
+        notes = transcribing.notes_in(path, trained[transcribing.MODEL], transcribing.THRESHOLD)
         ends = (x * SECONDS_PER_BEAT * RATE for x in (notes.onset, notes.release))
         ours = np.stack([*ends, notes.pitch], 1).round().astype(np.int64)
         rolls = (_roll(x, len(sound), np.arange(0, len(sound), HOP)) for x in (ours, truth))
@@ -45,8 +48,8 @@ def measure(data: str | Path, url: str | None = None) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def write(table: str, readable: str, *, data: str, sources: dict[str, str]) -> None:
-    frame = measure(data, sources["musicnet_weights"])
+def write(out: Outputs, place: DataPlace) -> None:
+    frame = measure(place.data, place.sources["musicnet_weights"])
     shown = pd.DataFrame(
         {"Recording": frame["id"], "Seconds": frame["seconds"].map("{:.0f}".format)}
     )
@@ -60,7 +63,7 @@ def write(table: str, readable: str, *, data: str, sources: dict[str, str]) -> N
         "separate measurement in brackets. The other columns are of `encore transcribe`; a note is "
         f"right if its pitch is, and its onset lies within {ONSET_SECONDS * 1000:.0f} ms."
     )
-    tables.write(frame, shown, table, readable, title="Real audio", note=note, scales={})
+    tables.write(frame, shown, out, title="Real audio", note=note)
 
 
 def _roll(notes: np.ndarray, samples: int, at: np.ndarray) -> np.ndarray:
@@ -72,3 +75,7 @@ def _onsets_found(ours: np.ndarray, truth: np.ndarray) -> int:
     """No two of our notes of one pitch start within twice the tolerance, so none is found twice."""
     near = np.abs(ours[:, None, 0] - truth[:, 0]) <= ONSET_SECONDS * RATE
     return int((near & (ours[:, None, 2] == truth[:, 2])).any(1).sum())
+
+
+if __name__ == "__main__":
+    command.main(write)

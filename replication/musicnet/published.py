@@ -5,22 +5,19 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from replication import command
+from replication.contents import downloading
+from replication.corpora.layouts import WEIGHTS, WEIGHTS_FOLDERS
+from replication.corpora.published import DataPlace
 from replication.download import fetch
 from replication.errors import EncoreError, FileError
 from replication.learning.checkpoints import Checkpoint
-from replication.musicnet.sec3_models import MODELS
+from replication.musicnet.sec3_2_models import MODELS
 
 URL = (
     "https://raw.githubusercontent.com/jthickstun/thickstun2017learning/"
     "7986020b2dbcbfbe2423394b6fd3c479cd2639d9"
 )
-FOLDERS = {
-    1: "mlp_small_2500",
-    2: "mlp_small_log",
-    3: "mlp_wide_log",
-    4: "mlp_small_avg",
-    5: "convnet",
-}
 # The other models' files are checked by the commit in their address, and by their shapes.
 CHECKSUMS = {
     "mlp_small_log/w.npy": "a8db5c932b9c40b04b8845fa3b5ddf64d6603319f5e905d2c2e932e47faa3da6",
@@ -33,15 +30,16 @@ HELD_OUT = [2303, 2382, 1819]  # the only recordings that these weights were not
 
 def obtain(model: int, parent: Path, url: str | None = None) -> Checkpoint:
     """From the model's folder under `parent`, into which it is downloaded if need be."""
-    for name in (f"{FOLDERS[model]}/{part}.npy" for part in MODELS[model].shapes):
+    for name in (f"{WEIGHTS_FOLDERS[model]}/{part}.npy" for part in MODELS[model].shapes):
         checksum = f"sha256:{CHECKSUMS[name]}" if name in CHECKSUMS else None
         try:
-            fetch(f"{url or URL}/{name}", parent / name, checksum)
+            with downloading((parent / name).parent, "*.npy"):
+                fetch(f"{url or URL}/{name}", parent / name, checksum)
         except FileError:
             raise
         except (EncoreError, OSError) as error:
             raise FileError(parent / name, f"is missing, and {error}") from error
-    return read(parent / FOLDERS[model], model)
+    return read(parent / WEIGHTS_FOLDERS[model], model)
 
 
 def read(folder: Path, model: int | None = None) -> Checkpoint:
@@ -62,7 +60,9 @@ def read(folder: Path, model: int | None = None) -> Checkpoint:
     raise FileError(folder, f"holds weights of the wrong shapes, {w.shape} and {beta.shape}")
 
 
-def as_checkpoint(output: str, *, model: int, data: str, sources: dict[str, str]) -> None:
-    obtain(model, Path(data, "musicnet/published_weights"), sources["musicnet_weights"]).save(
-        output
-    )
+def as_checkpoint(output: str, model: int, place: DataPlace) -> None:
+    obtain(model, Path(place.data, WEIGHTS), place.sources["musicnet_weights"]).save(output)
+
+
+if __name__ == "__main__":
+    command.main(as_checkpoint)

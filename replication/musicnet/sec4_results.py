@@ -3,8 +3,11 @@
 import pandas as pd
 from matplotlib.ticker import LogLocator
 
+from replication import command
 from replication.claims import figures, tables
-from replication.musicnet.sec3_training import load, split
+from replication.claims.outputs import Outputs
+from replication.corpora.musicnet import load
+from replication.musicnet.sec3_3_training import split
 
 METRICS = ["average_precision", "precision", "recall"]
 KEYS = ["composer", "model", "experiment"]
@@ -17,19 +20,8 @@ EXPERIMENTS = {
 Measured = dict[str, dict[str, str]]  # files by base, then by model
 
 
-def table1(
-    index: str,
-    reported: str,
-    table: str,
-    readable: str,
-    *,
-    seed: int,
-    folder: str | None,
-    audio: str,
-    scale: str,
-    data: str,
-) -> None:
-    by_composer = split(load(index, folder, data), seed).groupby("composer")
+def table1(index: str, reported: str, out: Outputs, seed: int, audio: str, data: str) -> None:
+    by_composer = split(load(index, data), seed).groupby("composer")
     frame = by_composer[["minutes", "notes"]].sum().assign(recordings=by_composer.size())
     frame["test_recordings"] = by_composer["test"].sum()
     frame = frame.join(pd.read_csv(reported, index_col="composer").add_prefix("reported_"))
@@ -39,13 +31,11 @@ def table1(
         theirs = frame[f"reported_{name}"].map(lambda x: "" if pd.isna(x) else f" ({x:,.0f})")
         shown[name.capitalize()] = frame[name].map("{:,.0f}".format) + theirs
     tables.write(
-        frame.assign(audio=audio, scale=scale),
+        frame.assign(audio=audio, scale=out.scale),
         shown.assign(Tested=frame["test_recordings"]),
-        table,
-        readable,
+        out,
         title="Table 1: the recordings",
         note="The paper's values are in brackets.",
-        scales={"data": scale},
     )
 
 
@@ -63,20 +53,13 @@ def results(measured: Measured) -> pd.DataFrame:
 
 
 def results_table(
-    measured: Measured,
-    reported: str,
-    table: str,
-    readable: str,
-    *,
-    title: str,
-    composers: list[str],
-    audio: str,
-    scale: str,
+    measured: Measured, reported: str, out: Outputs, number: int, composers: list[str], audio: str
 ) -> None:
+    """Tables 2 and 3."""
     wanted = pd.MultiIndex.from_product([composers, range(1, 6), EXPERIMENTS], names=KEYS)
     frame = results(measured).set_index(KEYS).reindex(wanted).dropna(subset=METRICS)
     frame = frame.join(pd.read_csv(reported, index_col=KEYS).add_prefix("reported_")).reset_index()
-    frame = frame.assign(audio=audio, scale=scale)
+    frame = frame.assign(audio=audio, scale=out.scale)
 
     def cell(row: pd.Series) -> str:
         text = "{:.3f}, {:.2f}, {:.2f}".format(*row[METRICS])
@@ -87,8 +70,9 @@ def results_table(
 
     cells = frame.apply(cell, axis=1).set_axis(pd.MultiIndex.from_frame(frame[KEYS]))
     rows = pd.MultiIndex.from_product([composers, EXPERIMENTS], names=["Composer", "Experiment"])
-    shown = cells.unstack("model").reindex(rows, columns=range(1, 6)).fillna("not run")
-    shown = shown.add_prefix("Model ").reset_index().replace({"Experiment": EXPERIMENTS})
+    shown = cells.unstack("model").reindex(rows, columns=range(1, 6))
+    shown = shown.astype(object).fillna("not run").add_prefix("Model ")
+    shown = shown.reset_index().replace({"Experiment": EXPERIMENTS})
     note = (
         "Average precision, precision and recall; the paper's average precision is in brackets "
         "where it can be read. The control is the original weights after as many further steps on "
@@ -99,7 +83,7 @@ def results_table(
         note += '"Unseen" is the average precision from a base of our own, which saw none.'
     else:
         note += "The original weights are our own, and saw no test recording."
-    tables.write(frame, shown, table, readable, title=title, note=note, scales={"all": scale})
+    tables.write(frame, shown, out, title=f"Table {number}: results by composer", note=note)
 
 
 def gains_of(frame: pd.DataFrame, minutes: pd.Series) -> pd.DataFrame:
@@ -112,19 +96,9 @@ def gains_of(frame: pd.DataFrame, minutes: pd.Series) -> pd.DataFrame:
     return found.reset_index().join(minutes, on="composer")
 
 
-def gains(
-    measured: Measured,
-    table1: str,
-    table: str,
-    readable: str,
-    png: str,
-    pdf: str,
-    *,
-    audio: str,
-    scale: str,
-) -> None:
+def gains(measured: Measured, table1: str, out: Outputs, audio: str) -> None:
     frame = gains_of(results(measured), pd.read_csv(table1, index_col="composer")["minutes"])
-    frame = frame.sort_values(["minutes", "model"]).assign(audio=audio, scale=scale)
+    frame = frame.sort_values(["minutes", "model"]).assign(audio=audio, scale=out.scale)
     text = frame["gain"].map("{:+z.3f}".format) + frame["gain_over_control"].map(
         " ({:+z.3f})".format
     )
@@ -133,15 +107,13 @@ def gains(
     tables.write(
         frame,
         shown.add_prefix("Model ").reset_index().rename(columns={"composer": "Composer"}),
-        table,
-        readable,
+        out,
         title="What fine-tuning gains",
         note="Average precision after fine-tuning, minus that of the original weights, and in "
         "brackets minus that of the control.",
-        scales={"all": scale},
     )
     labels = {"gain": "over the original weights", "gain_over_control": "over the control"}
-    with figures.drawing(png, pdf, 3, {"all": scale}) as figure:
+    with figures.drawing(out, 3) as figure:
         panels = figure.subplots(1, 2, sharey=True)
         for axes, column in zip(panels, labels, strict=True):
             axes.axhline(0, color="0.6", linewidth=0.8)
@@ -155,3 +127,7 @@ def gains(
             axes.minorticks_off()
         panels[0].set_ylabel("Gain in average precision")
         figures.shared_legend(figure, axes)
+
+
+if __name__ == "__main__":
+    command.main(table1, results_table, gains)

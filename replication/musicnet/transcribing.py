@@ -13,7 +13,7 @@ from replication.learning.checkpoints import Checkpoint
 from replication.music.midi import check_midi_name, write_midi
 from replication.music.notes import SECONDS_PER_BEAT, Notes, concatenate
 from replication.musicnet import published
-from replication.musicnet.listening import HOP, check_audio, frame_scores
+from replication.musicnet.frames import HOP, check_audio, frame_scores
 
 MODEL = 4
 # For calibrated scores the threshold with the best F1 is half of that F1, here about 0.6.
@@ -40,7 +40,7 @@ def transcribe(
     check_midi_name(Path(output))
     check_writable(Path(output), overwrite)
     check_audio(audio)
-    notes = notes_heard(audio, _load(weights), threshold)
+    notes = notes_in(audio, _load(weights), threshold)
     if not len(notes):
         raise FileError(
             audio, "no notes were heard in it; if it is not silent, lower the threshold"
@@ -49,15 +49,15 @@ def transcribe(
     return notes
 
 
-def notes_heard(audio: str | Path, trained: Checkpoint, threshold: float) -> Notes:
+def notes_in(audio: str | Path, trained: Checkpoint, threshold: float) -> Notes:
     # As bits, an hour of frames takes 5 MB.
     bits = np.concatenate(
         [np.packbits(x > threshold, axis=1) for x in frame_scores(audio, trained)]
     )
     found = []
     for pitch in range(PITCHES):
-        if (heard := bits[:, pitch // 8] >> (7 - pitch % 8) & 1).any():
-            steady = median_filter(heard, SMOOTHING, mode="constant")
+        if (sounding := bits[:, pitch // 8] >> (7 - pitch % 8) & 1).any():
+            steady = median_filter(sounding, SMOOTHING, mode="constant")
             spans = np.flatnonzero(np.diff(np.pad(steady, 1))).reshape(-1, 2)
             start, stop = spans[np.diff(spans)[:, 0] >= SHORTEST].T * BEATS_PER_FRAME
             found.append(Notes.of(np.full(len(start), pitch), start, stop - start))

@@ -8,7 +8,9 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from replication import command
 from replication.claims import bootstrap
+from replication.claims.outputs import Outputs
 from replication.claims.verdicts import Claim, judge, write_verdicts
 from replication.musicnet.sec4_results import gains_of
 
@@ -60,16 +62,13 @@ def claims(ours: pd.DataFrame, theirs: pd.DataFrame, resamples: int) -> list[Cla
 
 
 def write(
-    gains: str,
-    reported: str,
-    reported_table1: str,
-    known: str,
-    table: str,
-    readable: str,
-    *,
-    resamples: int,
+    gains: str, reported: str, reported_table1: str, known: str, out: Outputs, resamples: int
 ) -> None:
     minutes = pd.read_csv(reported_table1, index_col="composer")["minutes"]
     theirs = gains_of(pd.read_csv(reported), minutes)
     frame = judge("musicnet", claims(pd.read_csv(gains), theirs, resamples), known)
-    write_verdicts(frame, table, readable)
+    write_verdicts(frame, out)
+
+
+if __name__ == "__main__":
+    command.main(write)

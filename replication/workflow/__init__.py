@@ -1,1 +1,1 @@
-"""Settings, jobs, and running them under Snakemake or on a bare node."""
+"""What the rules need beyond Snakemake. Nothing else in the package imports it."""

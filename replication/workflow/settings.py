@@ -1,44 +1,36 @@
-"""Loads the layered configuration and checks it against its schema."""
+"""Checks the configuration against its schema."""
 
+import copy
 import re
 from pathlib import Path
 from typing import Any
 
 import yaml
-from jsonschema import Draft202012Validator
+from snakemake.exceptions import WorkflowError
+from snakemake.utils import update_config, validate
 
-from replication.errors import EncoreError, FileError
+from replication.errors import EncoreError
+from replication.files import read_yaml
 
-Settings = dict[str, Any]
+
+def layered(*layers: dict[str, Any]) -> dict[str, Any]:
+    """Later layers override earlier ones, as Snakemake's `--configfile` and `--config` do."""
+    config: dict[str, Any] = {}
+    for layer in layers:
+        update_config(config, copy.deepcopy(layer))
+    return config
 
 
-def read_yaml(path: str | Path) -> Any:
+def checked(config: dict[str, Any], schema: Path) -> dict[str, Any]:
+    """With every value in the type that the schema gives it. A bad one is named."""
+    config = _typed(config, read_yaml(schema))
     try:
-        return yaml.safe_load(Path(path).read_bytes())
-    except yaml.YAMLError as error:
-        raise FileError(path, f"not valid YAML ({error})") from error
-
-
-def load(folder: Path, files: list[str], overrides: Settings) -> Settings:
-    """The files in order, then the overrides. Any setting that the schema rejects is named."""
-    settings: Settings = {}
-    for layer in [*(read_yaml(folder / file) for file in files), overrides]:
-        settings = _merged(settings, layer)
-    schema = read_yaml(folder / "schema.yaml")
-    settings = _typed(settings, schema)
-    problems = [
-        f"{'.'.join(map(str, error.absolute_path)) or 'config'}: {error.message}"
-        for error in Draft202012Validator(schema).iter_errors(settings)
-    ]
-    if problems:
-        raise EncoreError("Invalid settings (see config/):\n  " + "\n  ".join(problems))
-    return settings
-
-
-def _merged(base: Any, layer: Any) -> Any:
-    if not (isinstance(base, dict) and isinstance(layer, dict)):
-        return layer
-    return base | {key: _merged(base.get(key), value) for key, value in layer.items()}
+        validate(config, schema.absolute(), set_default=False)
+    except WorkflowError as error:
+        cause: Any = error.__context__
+        name = ".".join(map(str, cause.absolute_path)) or "config"
+        raise EncoreError(f"invalid setting (see config/): {name}: {cause.message}") from error
+    return config
 
 
 def _typed(value: Any, schema: Any) -> Any:

@@ -3,10 +3,14 @@
 from torch import Tensor
 
 from replication.leaderboard.methods.baseline import FineTuning
-from replication.learning.layers import Weights, per_task
+from replication.learning.maml import loss_on, maml_loss
+from replication.learning.params import Params, per_task
 
 
 class MAML(FineTuning):
-    def loss(self, weights: Weights, support: Tensor, query: Tensor) -> Tensor:
+    second_order = True
+
+    def loss(self, weights: Params, support: Tensor, query: Tensor) -> Tensor:
+        losses = loss_on(self.mixed, support), loss_on(self.mixed, query)
         start = per_task(weights, len(query))
-        return self.nll(self.adapted(start, support, second_order=True), query)
+        return maml_loss(*losses, start, self.inner, self.second_order).mean()

@@ -1,15 +1,19 @@
 """Figures 3 and 5 as a number: distances within a task, as a share of those between tasks."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from replication import command
 from replication.claims import bootstrap, figures, tables
-from replication.learning.noise import generator
-from replication.muml.coherence import Distances, draw
+from replication.claims.outputs import Outputs
+from replication.corpora.tokens import Corpus
+from replication.learning.randomness import generator
+from replication.muml.distances import Distances
 from replication.muml.names import corpus_title
+from replication.muml.sec6_lakh_results import genre_distances
+from replication.muml.sec8_maestro_results import piece_distances
 
 
 def permutation_p(distances: Distances, resamples: int) -> float:
@@ -25,27 +29,25 @@ def permutation_p(distances: Distances, resamples: int) -> float:
 
 def run(
     tokens: dict[str, str],
-    table: str,
-    readable: str,
-    png: str,
-    pdf: str,
-    *,
-    drawn: dict[str, dict[str, Any]],
+    out: Outputs,
+    items: dict[str, int],
+    notes: int,
+    seed: int,
     resamples: int,
 ) -> None:
-    rows, scales = [], {experiment: how["scale"] for experiment, how in drawn.items()}
-    for experiment, how in drawn.items():
-        title = corpus_title(experiment, how["scale"]) + (" pieces" if how["notes"] else " genres")
-        style = draw(tokens[experiment], how["items"], how["notes"], how["seed"])
-        for feature, values in style.items():
-            distances = Distances.of(values, how["items"])
+    genres = genre_distances(Corpus.load(tokens["lakh"]), items["lakh"], seed)
+    pieces = piece_distances(Corpus.load(tokens["maestro"]), items["maestro"], notes, seed)
+    rows = []
+    for experiment, kind, by_feature in (("lakh", "genres", genres), ("maestro", "pieces", pieces)):
+        title = f"{corpus_title(experiment, out.scales[experiment])} {kind}"
+        for feature, distances in by_feature.items():
             within = bootstrap.mean(distances.within().mean(axis=1), resamples)
             between = bootstrap.mean(distances.between().mean(axis=1), resamples)
             rows.append(
                 {"corpus": experiment, "feature": feature}
                 | (within / between).row()
                 | {"p": permutation_p(distances, resamples), "tasks": len(distances.members)}
-                | {"scale": how["scale"], "Tasks": title}
+                | {"scale": out.scales[experiment], "Tasks": title}
             )
     frame = pd.DataFrame(rows)
 
@@ -56,16 +58,18 @@ def run(
     tables.write(
         frame.drop(columns="Tasks"),
         shown.reset_index(),
-        table,
-        readable,
+        out,
         title="Audit 6: how coherent the tasks are",
         note="Mean distance within a task over mean distance between tasks: 1 is no coherence. The "
         f"95% intervals resample tasks. p is one-sided, from {resamples:,} permutations of the "
         "songs' or windows' labels.",
-        scales=scales,
     )
-    with figures.drawing(png, pdf, 2.8, scales) as figure:
+    with figures.drawing(out, 2.8) as figure:
         axes = figure.subplots()
         label = "Distance within tasks, as a share of distance between them"
         figures.intervals(axes, frame, "feature", "Tasks", label, null=1)
         figures.shared_legend(figure, axes)
+
+
+if __name__ == "__main__":
+    command.main(run)

@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from replication import command
 from replication.claims import bootstrap, figures, tables
+from replication.claims.outputs import Outputs
 from replication.corpora.tokens import Corpus
-from replication.muml.likelihood import over_songs, read_windows
 from replication.muml.names import corpus_title
+from replication.muml.windows import over_songs, read_windows
 from replication.music.encodings import ENCODINGS
 
 UNITS = {"notes lost": "% of notes", "time lost": "% of time", "short-run NLL": "Nats per token"}
@@ -28,16 +30,7 @@ def losses(corpus: Corpus, resamples: int) -> dict[str, bootstrap.Estimate]:
 
 
 def run(
-    tokens: dict[str, str],
-    nll: dict[str, str],
-    table: str,
-    readable: str,
-    png: str,
-    pdf: str,
-    *,
-    steps: int,
-    scales: dict[str, str],
-    resamples: int,
+    tokens: dict[str, str], nll: dict[str, str], out: Outputs, steps: int, resamples: int
 ) -> None:
     rows = []
     for key, path in tokens.items():
@@ -47,7 +40,10 @@ def run(
         rows += [
             {"corpus": experiment, "encoding": encoding, "quantity": quantity}
             | estimate.row()
-            | {"scale": scales[experiment], "Data": corpus_title(experiment, scales[experiment])}
+            | {
+                "scale": out.scales[experiment],
+                "Data": corpus_title(experiment, out.scales[experiment]),
+            }
             for quantity, estimate in found.items()
         ]
     frame = pd.DataFrame(rows)
@@ -60,18 +56,20 @@ def run(
     tables.write(
         frame.drop(columns="Data"),
         shown.reset_index(),
-        table,
-        readable,
+        out,
         title="Audit 5: what the encodings lose",
         note="Percentages over all distinct files, with 95% intervals. A note is lost if it is "
         "dropped or gets duration 0; time runs to the last onset. The NLL is that of a Transformer "
         f"baseline after only {steps:,} steps, zero-shot on the test split.",
-        scales=scales,
     )
     frame["version"] = np.where(frame["encoding"] == "sixteenth", "the paper's text", "as released")
-    with figures.drawing(png, pdf, 2.0, scales) as figure:
+    with figures.drawing(out, 2.0) as figure:
         for axes, quantity in zip(figure.subplots(1, 3, sharey=True), UNITS, strict=True):
             part, null = frame[frame["quantity"] == quantity], 0 if "lost" in quantity else None
             figures.intervals(axes, part, "Data", "version", UNITS[quantity], null)
             axes.set_title(quantity)
         figures.shared_legend(figure, axes)
+
+
+if __name__ == "__main__":
+    command.main(run)

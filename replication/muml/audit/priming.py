@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from replication import command
 from replication.claims import bootstrap, figures, tables
-from replication.learning.noise import generator
-from replication.muml.names import METHODS, weakest
-from replication.muml.style import Samples
+from replication.claims.outputs import Outputs
+from replication.learning.randomness import generator
+from replication.muml.names import METHODS
+from replication.muml.samples import Samples
 
 PROTOCOLS = {
     "matched": "primed from the piece, adapted, dropout off",
@@ -16,16 +18,7 @@ PROTOCOLS = {
 
 
 def run(
-    samples: dict[str, dict[str, str]],
-    uncached: str,
-    table: str,
-    readable: str,
-    png: str,
-    pdf: str,
-    *,
-    few: int,
-    scales: dict[str, str],
-    resamples: int,
+    samples: dict[str, dict[str, str]], uncached: str, out: Outputs, few: int, resamples: int
 ) -> None:
     found = {(m, p): Samples.load(samples[m][p]) for m in METHODS for p in PROTOCOLS}
     score = {key: drawn.overlaps()["avg"] for key, drawn in found.items()}
@@ -54,7 +47,7 @@ def run(
     frame = pd.DataFrame(
         {"condition": condition, "method": method}
         | bootstrap.mean(values, resamples).row()
-        | {"pieces": len(values), "scale": weakest(*scales.values())}
+        | {"pieces": len(values), "scale": out.scale}
         for condition, methods in conditions.items()
         for method, values in methods.items()
     )
@@ -68,16 +61,18 @@ def run(
     tables.write(
         frame,
         shown.reset_index(),
-        table,
-        readable,
+        out,
         title="Audit 4: where Table 5's gap comes from",
         note="Mean overlap over the seven features, with 95% intervals over pieces. At the "
         f"authors' counts, the same {shared.shape[1]} baseline samples meet every piece. The "
         f"uncached sampler redraws all dropout masks for each token; it ran on {len(slow)} pieces.",
-        scales=scales,
     )
     levels = labelled[~(frame["method"] + frame["condition"]).str.contains("minus")]
-    with figures.drawing(png, pdf, 3.2, scales) as figure:
+    with figures.drawing(out, 3.2) as figure:
         axes = figure.subplots()
         figures.intervals(axes, levels, "condition", "method", "Mean style overlap", null=None)
         figures.shared_legend(figure, axes)
+
+
+if __name__ == "__main__":
+    command.main(run)

@@ -5,12 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from replication import command
 from replication.claims import figures, tables
-from replication.learning.noise import generator
-from replication.muml.names import FEATURES, TITLES, Run, corpus_title
-from replication.muml.style import Samples, style_of
+from replication.claims.outputs import Outputs
+from replication.learning.randomness import generator
+from replication.muml.names import TITLES, Run, corpus_title
+from replication.muml.samples import Samples
 from replication.music.features import Features
 from replication.music.overlap import inter_distances, intra_distances, overlap, style_overlap
+from replication.music.token_style import FEATURES, style_of
 
 SCALARS = ["PR", "PS", "TP"]
 DRAWS = 100  # of a smaller set of samples
@@ -18,32 +21,23 @@ STRAY_EVERY = 3  # samples
 
 
 def run(
-    samples: dict[str, str],
-    reported: dict[str, str],
-    table1: str,
-    table: str,
-    readable: str,
-    png: str,
-    pdf: str,
-    *,
-    scales: dict[str, str],
-    resamples: int,
+    samples: dict[str, str], reported: dict[str, str], table1: str, out: Outputs, resamples: int
 ) -> None:
     rows, songs = [], pd.read_csv(table1, index_col="genre")["songs"]
     for name, path in samples.items():
         model, found = Run.named(name), Samples.load(path)
-        paper = pd.read_csv(reported[model.experiment]).query("method == @model.method")
-        by_genre, title = "genre" in paper, corpus_title(model.experiment, scales[name])
+        paper = pd.read_csv(reported[model.corpus]).query("method == @model.method")
+        by_genre, title = "genre" in paper, corpus_title(model.corpus, out.scales[name])
         for reading, draws in _readings(found, songs if by_genre else None, min(resamples, DRAWS)):
             for task, cells in draws.groupby(level=0) if by_genre else [("", draws)]:
                 cells = cells.assign(avg=cells.mean(axis=1)).groupby(level=1).mean()
                 theirs = paper[paper["genre"] == task] if by_genre else paper
                 rows += [
-                    model.columns
+                    model._asdict()
                     | {"task": task, "case": f"{task or title}, {TITLES[model.method]}"}
                     | {"reading": reading, "feature": feature, "value": values.mean()}
                     | {"ci_low": values.quantile(0.025), "ci_high": values.quantile(0.975)}
-                    | {"reported": theirs[feature].mean(), "scale": scales[name]}
+                    | {"reported": theirs[feature].mean(), "scale": out.scales[name]}
                     for feature, values in cells.items()
                 ]
     frame = pd.DataFrame(rows)
@@ -59,16 +53,14 @@ def run(
     tables.write(
         frame,
         shown.rename_axis("Case").reset_index(),
-        table,
-        readable,
+        out,
         title="Audit 7: other ways to score the same samples",
         note="Mean overlap, and in brackets the mean distance of the seven cells from the paper's. "
         f"Squared is the text's distance for {', '.join(SCALARS)}. Stray notes are a random pitch "
         f"for one note in one sample of {STRAY_EVERY}. One per song keeps only as many samples and "
         "references as the genre has songs, at random. The CSV has every cell.",
-        scales=scales,
     )
-    with figures.drawing(png, pdf, 4.4, scales) as figure:
+    with figures.drawing(out, 4.4) as figure:
         panels = figure.subplots(1, 2, sharey=True)
         for axes, feature in zip(panels, ("avg", "PR"), strict=True):
             ours = frame[frame["feature"] == feature]
@@ -121,3 +113,7 @@ def _squared(samples: Features, references: Features) -> dict[str, float]:
         )
         for name in SCALARS
     }
+
+
+if __name__ == "__main__":
+    command.main(run)

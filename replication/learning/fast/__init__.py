@@ -1,0 +1,1 @@
+"""What only makes a model faster. With `engine=higher`, training uses none of it."""

@@ -1,0 +1,141 @@
+"""Swaps faster, twice differentiable forms of PyTorch's layers into an unchanged module."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from replication.learning.fast.linear import linear, matmul
+from replication.learning.fast.lstm import FastLSTM
+from replication.learning.params import Module
+
+REPLACED = {
+    torch.cat,
+    F.embedding,
+    F.linear,
+    F.layer_norm,
+    F.dropout,
+    F.scaled_dot_product_attention,
+}
+
+
+def accelerated(model: Module, dtype: torch.dtype = torch.float32) -> Module:
+    """A copy of `model` whose products are in `dtype`. Its parameters keep their precision."""
+    model = copy.deepcopy(model)
+    for layer in model.modules():
+        if type(layer) is nn.LSTM:
+            layer.__class__ = FastLSTM
+    attends = any(isinstance(layer, nn.MultiheadAttention) for layer in model.modules())
+
+    def forward(*inputs: Any) -> Any:
+        with FastLayers(dtype == torch.bfloat16, attends):
+            return type(model).forward(model, *inputs)
+
+    model.forward = forward
+    return model
+
+
+def windows_at_once(model: nn.Module) -> int:
+    """On a CPU. An LSTM's steps are tiny, and attention's scores must fit the processor's cache."""
+    return 40 if any(isinstance(layer, nn.LSTM) for layer in model.modules()) else 8
+
+
+class FastLayers(TorchFunctionMode):
+    """For one forward pass. Each method replaces the function in `REPLACED` that has its name."""
+
+    def __init__(self, bfloat16: bool, attends: bool) -> None:
+        super().__init__()
+        # Trained attention is so sharp that rounding any value before it changes which token wins.
+        # The meta-gradient then points elsewhere, and MAML can collapse. So in a model with
+        # attention, the forward pass is float32 and only the derivatives' products are bfloat16.
+        self.bfloat16, self.exact_values = bfloat16, attends
+        # For each tensor that only holds embeddings, side by side: their indices and tables.
+        self.lookups: dict[Tensor, list[tuple[Tensor, Tensor]]] = {}
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in REPLACED:
+            return getattr(self, func.__name__)(*args, **kwargs or {})
+        if self.lookups and args and isinstance(args[0], Tensor):
+            self.lookups.pop(args[0], None)  # the function may change it
+        return func(*args, **kwargs or {})
+
+    def product(self, multiply: Callable[..., Tensor], a: Tensor, b: Tensor) -> Tensor:
+        if not self.bfloat16:
+            return multiply(a, b)
+        rounded = multiply(a.bfloat16(), b.bfloat16())
+        if not self.exact_values:
+            return rounded
+        return _WithValue.apply(rounded, multiply(a.detach().float(), b.detach().float()))
+
+    def embedding(self, indices: Tensor, table: Tensor, **options: Any) -> Tensor:
+        rows = F.embedding(indices, table, **options)
+        if not any(options.get(x) is not None for x in ("padding_idx", "max_norm")):
+            self.lookups[rows] = [(indices, table)]
+        return rows
+
+    def cat(self, tensors: list[Tensor], dim: int = 0) -> Tensor:
+        joined = torch.cat(tensors, dim)
+        if dim == -1 and all(part in self.lookups for part in tensors):
+            self.lookups[joined] = [x for part in tensors for x in self.lookups[part]]
+        return joined
+
+    def linear(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        """A map of embeddings is applied to the rows of their tables, not to every token."""
+        if x in self.lookups and x.shape[:-1].numel() > sum(len(t) for _, t in self.lookups[x]):
+            indices, tables = zip(*self.lookups[x], strict=True)
+            pairs = zip(tables, weight.split([table.shape[1] for table in tables], -1), strict=True)
+            y: Any = sum(map(F.embedding, indices, (self.product(linear, *pair) for pair in pairs)))
+        else:
+            y = self.product(linear, x, weight)
+        return y if bias is None else y + bias.to(y.dtype)
+
+    def layer_norm(self, x: Tensor, shape: Any, weight: Any, bias: Any, eps: float) -> Tensor:
+        """Written out, because the built-in one's second derivative compiles to slower code."""
+        axes, exact = list(range(-len(shape), 0)), x.to(torch.promote_types(x.dtype, torch.float32))
+        centred = exact - exact.mean(axes, keepdim=True)
+        y = centred * torch.rsqrt((centred * centred).mean(axes, keepdim=True) + eps)
+        y = y if weight is None else y * weight
+        return (y if bias is None else y + bias).to(x.dtype)
+
+    def dropout(self, x: Tensor, p: float, training: bool, inplace: bool) -> Tensor:
+        """Each random 64-bit word decides four units, so the rate is exact to 1 part in 65,536."""
+        if not (training and 0 < p < 1):
+            return F.dropout(x, p, training, inplace)
+        words = torch.randint(-(2**63), 2**63 - 1, [-(-x.numel() // 4)], device=x.device)
+        mask = words.view(torch.int16)[: x.numel()].view(x.shape) >= round(p * 2**16) - 2**15
+        return x * mask.to(x.dtype) * (1 / (1 - p))
+
+    def scaled_dot_product_attention(
+        self, q: Tensor, k: Tensor, v: Tensor, is_causal: bool = False
+    ) -> Tensor:
+        """Written out, because the fused kernels have no second derivative."""
+        batch = q.shape[:-2]
+        q, k, v = (x.flatten(0, -3) for x in (q, k, v))
+        scores = self.product(matmul, q * q.shape[-1] ** -0.5, k.mT)
+        if is_causal:
+            scores = scores + torch.full(
+                scores.shape[-2:], -torch.inf, dtype=scores.dtype, device=q.device
+            ).triu(1)
+        return self.product(matmul, scores.softmax(-1), v).unflatten(0, batch)
+
+
+class _WithValue(torch.autograd.Function):
+    """The value of `exact` with the derivatives of `rounded`, which a trace never computes."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(rounded: Tensor, exact: Tensor) -> Tensor:
+        return exact.clone()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
+        pass
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None]:
+        return grads[0].bfloat16(), None

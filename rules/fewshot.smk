@@ -1,0 +1,184 @@
+# Our own model: the leaderboard that compares it with other methods, and the generator's weights.
+include: "common/fewshot.smk"
+
+
+rule encode_collection:
+    """Encode a user's own folder of styles."""
+    output:
+        "results/tokens/collection-{digest}.npz",
+    log:
+        "results/logs/encode_collection/collection-{digest}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        **needs(mem_mb=2000, seconds=20),
+    params:
+        Options(
+            Unnamed(collection=COLLECTION), contents=lambda w: layouts.of_collection(COLLECTION)
+        ),
+    shell:
+        "python -m replication.corpora.collection encode {params} --output {output:q} --log {log:q}"
+
+
+rule leaderboard_train:
+    """Train one few-shot method."""
+    input:
+        built_in_file,
+        file=own_file,
+        tokens=BOARD_TOKENS,
+    output:
+        "results/checkpoints/leaderboard-{name}-{digest}.safetensors",
+    log:
+        "results/logs/leaderboard_train/leaderboard-{name}-{digest}.log",
+    conda:
+        ENVIRONMENT
+    threads: THREADS
+    resources:
+        **needs(
+            mem_mb=3000,
+            seconds=lambda w: 0.03 * entry_budget(w)["steps"] * entry_budget(w)["batch"],
+            gpu=True,
+        ),
+    params:
+        Options(
+            TRAINING,
+            entry_method,
+            entry_budget,
+            method=lambda w: w.name,
+            episode=BOARD_EPISODE,
+            seed=SEEDS[0],
+            compute=COMPUTE,
+        ),
+    shell:
+        "python -m replication.leaderboard.train train {params} --output {output:q} --log {log:q} --threads {threads}"
+
+
+rule leaderboard_measure:
+    """Test one few-shot method."""
+    input:
+        built_in_file,
+        file=own_file,
+        tokens=BOARD_TOKENS,
+        checkpoint=entry_weights,
+    output:
+        "results/samples/leaderboard-{name}-{digest}.npz",
+    log:
+        "results/logs/leaderboard_measure/leaderboard-{name}-{digest}.log",
+    conda:
+        ENVIRONMENT
+    threads: THREADS
+    resources:
+        **needs(mem_mb=3000, seconds=0.3 * BOARD["test_episodes"], gpu=True),
+    params:
+        Options(
+            ON_DEVICE,
+            picked(BOARD, "validation_episodes", "test_episodes", "style_windows"),
+            method=entry_method,
+            choices=lambda w: BOARD["methods"][w.name].get("choices", {}),
+            episode=BOARD_EPISODE,
+            seed=config["test_seed"],
+            compute=COMPUTE,
+        ),
+    shell:
+        "python -m replication.leaderboard.measure measure {params} --output {output:q} --log {log:q} --threads {threads}"
+
+
+use rule provenance as leaderboard_provenance with:
+    """Say which code and settings made the leaderboard."""
+    input:
+        result("leaderboard_measure", name=[*ENTRIES]),
+    output:
+        "tables/leaderboard_provenance.json",
+    log:
+        "results/logs/leaderboard_provenance.log",
+    params:
+        provenance_options(
+            result("leaderboard_measure", name=[*ENTRIES]),
+            picked(config, "leaderboard", "episode", "collection"),
+        ),
+
+
+rule leaderboard:
+    """Compare our model with other few-shot methods."""
+    input:
+        rules.leaderboard_provenance.output,
+        **each(ENTRIES, measured=result("leaderboard_measure"), checkpoints=entry_weights),
+    output:
+        table("leaderboard") + figure("leaderboard"),
+    log:
+        "results/logs/leaderboard.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        **needs(mem_mb=2000, seconds=20),
+    params:
+        Options(picked(BOARD_EPISODE, "support", "task"), resamples=RESAMPLES),
+    shell:
+        "python -m replication.leaderboard.table write {params} --output {output:q} --log {log:q}"
+
+
+rule generator_train:
+    """Train the generator, or fine-tune it on a collection."""
+    input:
+        tokens=GENERATOR_TOKENS,
+        start=lambda w: PACKAGED if COLLECTION else [],
+    output:
+        "results/checkpoints/generator-{digest}.safetensors",
+    log:
+        "results/logs/generator_train/generator-{digest}.log",
+    conda:
+        ENVIRONMENT
+    threads: THREADS
+    resources:
+        **needs(
+            mem_mb=3000,
+            seconds=1.1e-4
+            * math.prod(picked(generator_options(), "steps", "batch", "notes").values()),
+            gpu=True,
+        ),
+    params:
+        Options(TRAINING, generator_options()),
+    shell:
+        "python -m replication.fewshot.train train {params} --output {output:q} --log {log:q} --threads {threads}"
+
+
+use rule provenance as generator_provenance with:
+    """Say which code and settings made the generator."""
+    input:
+        result("generator_train"),
+    output:
+        "tables/generator_provenance.json",
+    log:
+        "results/logs/generator_provenance.log",
+    params:
+        provenance_options(
+            lambda w: [result("generator_train")(w)], picked(config, "generator", "collection")
+        ),
+
+
+rule generator:
+    """The weights of `encore generate`, and a table of how well they work."""
+    input:
+        rules.generator_provenance.output,
+        tokens=GENERATOR_TOKENS,
+        checkpoint=result("generator_train"),
+    output:
+        table("generator")
+        + [f"results/generator-{SLUG}.safetensors", "results/generator.safetensors"],
+    log:
+        "results/logs/generator.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        **needs(mem_mb=2000, seconds=180),
+    params:
+        Options(
+            {key: GENERATOR[f"test_{key}"] for key in ("files", "pieces", "notes")},
+            seed=config["test_seed"],
+            resamples=RESAMPLES,
+        ),
+    shell:
+        "python -m replication.fewshot.quality write {params} --output {output:q} --log {log:q}"

@@ -1,0 +1,60 @@
+# Makes a run's results the recorded ones, which the repository keeps and the docs quote.
+MUML_WEIGHTS = {f"weights/{name}": run | FIRST for name, run in RUNS.items()}
+# For each rule: the files that it records, and its weights by their place in the repository.
+RECORDED = {
+    "record": (
+        outputs_of(*SHOWN, "verdicts", "provenance") + ["tables/spot_check.csv"],
+        each(MUML_WEIGHTS, weights=weights_of),
+    ),
+    "record_apml": (APML_SHOWN + outputs_of("apml_provenance"), {}),
+    "record_musicnet": (MUSICNET_SHOWN + outputs_of("musicnet_provenance"), {}),
+    "record_musicnet_excerpts": (outputs_of("musicnet_excerpts"), {}),
+    "record_leaderboard": (outputs_of("leaderboard", "leaderboard_provenance"), {}),
+    "record_generator": (
+        table("generator") + outputs_of("generator_provenance"),
+        {"weights.replication/fewshot/generator": result("generator_train")},
+    ),
+}
+
+
+rule spot_check:
+    """Each model's NLL on one test batch, to which the tests hold the recorded weights."""
+    input:
+        **each(RUNS, crossed=result("cross_dropout", **FIRST)),
+    output:
+        "tables/spot_check.csv",
+    log:
+        "results/logs/spot_check.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        **needs(mem_mb=1000, seconds=5),
+    params:
+        Options(),
+    shell:
+        "python -m replication.muml.spot_check write {params} --output {output:q} --log {log:q}"
+
+
+for name, (files, weights) in RECORDED.items():
+
+    rule:
+        """Copy this run's results into the repository, unless it is smaller than the recorded one."""
+        name:
+            name
+        input:
+            **weights,
+            files=files,
+        output:
+            f"results/{name}.txt",
+        log:
+            f"results/logs/{name}.log",
+        conda:
+            ENVIRONMENT
+        threads: 1
+        resources:
+            **needs(mem_mb=1000, seconds=5),
+        params:
+            Options(root=str(ROOT)),
+        shell:
+            "python -m replication.claims.record keep {params} --output {output:q} --log {log:q}"
