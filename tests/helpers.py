@@ -44,10 +44,14 @@ def encode_published(path, name, data):
     published(path, name, f"muml-{name}", pinned, DataPlace(data, {name: "file:///nowhere"}))
 
 
-def snakemake(folder, *arguments, config=(), succeeds=True, root=ROOT):
+def snakemake_command(folder, *arguments, config=(), root=ROOT):
     command = [sys.executable, "-m", "snakemake", "-s", root / "Snakefile", "-d", folder]
+    return [*command, *arguments, "--config", OFFLINE, "device=cpu", *config]
+
+
+def snakemake(folder, *arguments, config=(), succeeds=True, root=ROOT):
     done = subprocess.run(
-        [*command, *arguments, "--config", OFFLINE, "device=cpu", *config],
+        snakemake_command(folder, *arguments, config=config, root=root),
         cwd=root,
         env=os.environ | {"no_proxy": "127.0.0.1"},
         stdout=subprocess.PIPE,

@@ -2,10 +2,15 @@
 
 import contextlib
 import json
+import os
+import re
 import shutil
+import signal
+import subprocess
+import time
 
 import pytest
-from helpers import ROOT, parsed, rules_run, snakemake
+from helpers import ROOT, parsed, rules_run, snakemake, snakemake_command
 
 from replication.claims.record import keep, shortfalls
 from replication.errors import EncoreError
@@ -118,6 +123,39 @@ def test_nothing_deletes_or_retrains_a_finished_checkpoint(copy):
     assert not copy.pending() & {"train", "train_briefly"}
     copy.run("demo", "--delete-all-output")
     assert not copy.read("tables/*.csv") and copy.read("results/checkpoints/*") == checkpoints
+
+
+def test_a_token_file_that_is_made_again_reruns_no_measurement(copy):
+    shutil.rmtree(copy.root / "demo/results/tokens")
+    shutil.rmtree(copy.root / "demo/tables")
+    pending = copy.pending()
+    assert {"encode_bundled", "table1", "table4"} <= pending
+    assert not pending & {"train", "evaluate", "sample", "cross_dropout", "tune_inner_loop"}
+
+
+def test_a_checkpoint_that_is_trained_again_is_measured_again(copy):
+    (checkpoint,) = copy.root.glob("demo/results/checkpoints/lakh-maml-lstm-*")
+    contents = checkpoint.read_bytes()
+    checkpoint.unlink()
+    (copy.root / "demo/tables/demo_table2.csv").unlink()
+    assert {"train", "evaluate"} <= copy.pending("demo_table2")
+    checkpoint.write_bytes(contents)
+    assert "evaluate" in copy.pending("demo_table2")
+
+
+def test_killing_snakemake_itself_loses_no_finished_measurement(data, tmp_path):
+    config = ["weights=recorded", f"data={data}", "test_batches=2", "audit={dropout_tasks: 1}"]
+    command = snakemake_command(tmp_path, "table4", "--cores", "1", config=config)
+    with subprocess.Popen(command, cwd=ROOT, start_new_session=True) as run:
+        while run.poll() is None and len(list(tmp_path.glob("results/nll/[!.]*.gz"))) < 2:
+            time.sleep(0.05)
+        os.killpg(run.pid, signal.SIGKILL)
+    finished = [x.name for x in tmp_path.glob("results/nll/[!.]*.gz")]
+    snakemake(tmp_path, "--unlock")
+    to_make = re.findall(
+        r"output: results/nll/(\S+)", snakemake(tmp_path, "table4", "-n", config=config)
+    )
+    assert len(to_make) == 4 - len(finished) < 4 and not set(to_make) & set(finished)
 
 
 def test_a_result_cannot_be_made_under_a_name_that_is_not_its_own(copy):

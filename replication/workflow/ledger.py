@@ -14,7 +14,7 @@ from typing import Any
 from replication.contents import file_digest
 from replication.errors import FileError
 from replication.files import write_text
-from replication.workflow.results import DESCRIBING, Results, plain_errors
+from replication.workflow.results import Results, plain_errors
 
 PATH, OUTDATED = Path(".encore-ledger.json"), Path("results/outdated")
 
@@ -37,9 +37,9 @@ class Ledger:
     @plain_errors()
     def _check(self, rule: Any, results: Results, wildcards: Any) -> list[str]:
         """For an outdated file, a new stamp, which makes Snakemake run its job."""
-        given = dict(wildcards.items())
-        if DESCRIBING in given:
+        if results.describing:
             return []
+        given = dict(wildcards.items())
         outputs = [str(file.apply_wildcards(given)) for file in rule.output]
         asked, digest = given.pop("digest", None), results.describe(rule, given).digest
         if asked:
@@ -49,8 +49,9 @@ class Ledger:
                 )
             return []
         self.wanted |= dict.fromkeys(outputs, digest)
-        existing = filter(Path.exists, map(Path, outputs))
-        if all(self._entry(x).get("recipe") == digest and self._is_ours(x) for x in existing):
+        # A missing table is made again, but a missing token file only if some job needs it.
+        kept = [x for x in map(Path, outputs) if x.exists() or "results" not in x.parts]
+        if all(self._is_current(x, digest) for x in kept):
             return []
         stamp = Path(".snakemake/outdated", outputs[0]).absolute()
         write_text(stamp, str(time.time()))
@@ -100,6 +101,9 @@ class Ledger:
 
     def _entry(self, file: Path) -> dict[str, Any]:
         return self.entries.get(str(file), {})
+
+    def _is_current(self, file: Path, digest: str) -> bool:
+        return file.exists() and self._entry(file).get("recipe") == digest and self._is_ours(file)
 
     def _is_ours(self, file: Path) -> bool:
         """A file whose job was interrupted has no known contents."""

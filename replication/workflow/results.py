@@ -21,7 +21,6 @@ from replication.files import json_digest
 from replication.workflow import code, release_0_3
 
 DIGEST = "[0-9a-f]{8}-[0-9a-f]{8}"
-DESCRIBING = "describing"  # a wildcard that tells a rule's guard not to act
 
 
 class Wildcards(dict):
@@ -105,7 +104,9 @@ class Results:
         self.rules, self.prefix, self.config, self.pins = rules, prefix, config, pins
         self.recipes: dict[str, Recipe] = {}  # by digest-named file
         self.products: dict[str, Any] = {}  # the rule of each file that has a fixed name
+        self.describing = False  # true while we, and not Snakemake, ask for a rule's inputs
         self._paths: dict[tuple, str] = {}
+        self._described: dict[tuple, Recipe] = {}
         Results.by_prefix[prefix] = self
 
     def __call__(self, rule: str, **wildcards: Any) -> Callable[[Any], Any]:
@@ -116,10 +117,20 @@ class Results:
             choices = {k: x if isinstance(x, list) else [x] for k, x in wildcards.items()}
             each = (dict(zip(choices, x, strict=True)) for x in product(*choices.values()))
             given = dict(asking.items()) if asking else {}
-            paths = [self.path(rule, given | own).removeprefix(self.prefix) for own in each]
+            paths = [self._as_input(self.path(rule, given | own)) for own in each]
             return paths if any(isinstance(x, list) for x in wildcards.values()) else paths[0]
 
         return files
+
+    def _as_input(self, path: str) -> str:
+        """Snakemake would delete and redo a measurement whenever a token file is made again. No
+        rule matches an absolute path, so that hides one until its checkpoint is trained again."""
+        if not (self.describing or _is_checkpoint(path)) and Path(path).exists():
+            checkpoints = map(Path, filter(_is_checkpoint, self.lineage([path])))
+            made = Path(path).stat().st_mtime
+            if all(x.exists() and x.stat().st_mtime <= made for x in checkpoints):
+                return str(Path(path).absolute())
+        return path.removeprefix(self.prefix)
 
     def unfinished(self) -> str:
         """A constraint for `{digest}`. It hides finished checkpoints from every rule, which makes
@@ -151,7 +162,16 @@ class Results:
 
     @plain_errors()
     def describe(self, rule: Any, wildcards: dict[str, str]) -> Recipe:
-        inputs = rule.expand_input(wildcards | {DESCRIBING: ""})[0]
+        if (key := (rule.name, *sorted(wildcards.items()))) not in self._described:
+            before, self.describing = self.describing, True
+            try:
+                self._described[key] = self._recipe(rule, wildcards)
+            finally:
+                self.describing = before
+        return self._described[key]
+
+    def _recipe(self, rule: Any, wildcards: dict[str, str]) -> Recipe:
+        inputs = rule.expand_input(wildcards)[0]
         options = rule.params[0].values(Wildcards(wildcards)) if rule.params else {}
         sources = [code.code_digest(Path(file)) for file in inputs if file.endswith(".py")]
         if rule.shellcmd:
@@ -194,7 +214,7 @@ class Results:
             Path(file).name
             for file, recipe in self.lineage(files).items()
             if file not in self.products
-            and (recipe.digest not in file if recipe else file.endswith(".safetensors"))
+            and (recipe.digest not in file if recipe else _is_checkpoint(file))
         )
 
     def _identity(self, file: str) -> str:
@@ -205,6 +225,10 @@ class Results:
         if not Path(file).is_file():
             raise EncoreError(f"{file}: no such file")
         return file_digest(file)
+
+
+def _is_checkpoint(file: str) -> bool:
+    return file.endswith(".safetensors")
 
 
 def _filled(rule: Any, wildcards: dict[str, str], digest: str) -> str:
