@@ -10,7 +10,7 @@ from replication.learning.cache import KeyValueCache
 from replication.learning.params import Params, map_tasks
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def continue_windows(
     model: nn.Module, params: Params, primes: Tensor, uniforms: Tensor, cached: bool = True
 ) -> Tensor:

@@ -15,7 +15,7 @@ from replication.learning.sampling import continue_windows
 from replication.learning.seeding import seeded
 from replication.muml.sec6_1_evaluation import Protocol, load
 
-WINDOWS_AT_ONCE = {"cpu": 50, "cuda": 2000}
+WINDOWS_AT_ONCE = {"cpu": 200, "cuda": 2000}
 
 
 @dataclass(frozen=True, kw_only=True)

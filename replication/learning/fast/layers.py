@@ -21,6 +21,7 @@ REPLACED = {
     F.dropout,
     F.scaled_dot_product_attention,
 }
+QUERIES_AT_ONCE = 40
 
 
 def accelerated(model: Module, dtype: torch.dtype = torch.float32) -> Module:
@@ -112,15 +113,21 @@ class FastLayers(TorchFunctionMode):
     def scaled_dot_product_attention(
         self, q: Tensor, k: Tensor, v: Tensor, is_causal: bool = False
     ) -> Tensor:
-        """Written out, because the fused kernels have no second derivative."""
-        batch = q.shape[:-2]
-        q, k, v = (x.flatten(0, -3) for x in (q, k, v))
-        scores = self.product(matmul, q * q.shape[-1] ** -0.5, k.mT)
-        if is_causal:
-            scores = scores + torch.full(
-                scores.shape[-2:], -torch.inf, dtype=scores.dtype, device=q.device
-            ).triu(1)
-        return self.product(matmul, scores.softmax(-1), v).unflatten(0, batch)
+        """Written out, because the fused kernels have no second derivative. On a CPU, queries go
+        in blocks that skip the keys after them, which saves a third of the work."""
+        batch, parts, start = q.shape[:-2], [], 0
+        q, k, v = (x.flatten(0, -3) for x in (q * q.shape[-1] ** -0.5, k, v))
+        for queries in q.split(QUERIES_AT_ONCE, 1) if is_causal and q.is_cpu else [q]:
+            end = start + queries.shape[1] if is_causal else k.shape[1]
+            scores = self.product(matmul, queries, k[:, :end].mT)
+            if is_causal:
+                hidden = torch.full(
+                    scores.shape[1:], -torch.inf, dtype=scores.dtype, device=q.device
+                )
+                scores = scores + hidden.triu(start + 1)
+            parts.append(self.product(matmul, scores.softmax(-1), v[:, :end]))
+            start = end
+        return torch.cat(parts, 1).unflatten(0, batch)
 
 
 class _WithValue(torch.autograd.Function):
