@@ -4,8 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint setup
 
 demo: .venv/workflow.installed
-	$(BIN)/snakemake demo --quiet rules host reason
-	@echo; tail -n 3 demo/results/checked.txt
+	$(BIN)/snakemake demo
 
 test: .venv/dev.installed
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile

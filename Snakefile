@@ -11,7 +11,7 @@ sys.path.insert(0, workflow.basedir)
 from replication import contents
 from replication.files import read_yaml
 from replication.learning.gpus import gpu_jobs, has_nvidia_gpu
-from replication.workflow import machine, settings
+from replication.workflow import console, machine, settings
 from replication.workflow.ledger import Ledger
 from replication.workflow.results import plain_errors
 
@@ -25,8 +25,9 @@ configfile: HOME / "config/fewshot.yaml"
 
 
 with plain_errors():
+    config.update(typed := settings.as_typed(config, workflow.config_settings.config_args))
     layers = config, read_yaml(HOME / "config/demo.yaml"), workflow.config_settings.overwrite_config
-    small = settings.checked(settings.layered(*layers), HOME / "config/schema.yaml")
+    small = settings.checked(settings.layered(*layers, typed), HOME / "config/schema.yaml")
     config.update(settings.checked(config, HOME / "config/schema.yaml"))
 machine.prepare_environment(
     DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
@@ -70,11 +71,13 @@ ledger = Ledger()
 ledger.guard(workflow.rules)
 # Snakemake calls no hook in a dry run.
 atexit.register(lambda: workflow.dryrun and machine.announce(workflow, config))
+atexit.register(console.print_targets, workflow, Path.cwd())
 
 
 onstart:
     ledger.start(workflow.dag.needrun_jobs())
     machine.announce(workflow, config)
+    console.show_only_progress(workflow)
 
 
 onsuccess:

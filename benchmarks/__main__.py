@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from benchmarks import workers
 from benchmarks.case import Music
@@ -25,6 +26,7 @@ from replication.learning.compute import Compute, ComputeConfig, Runtime
 from replication.music.encodings import encode_file
 
 FLOAT32_ONLY = {"sampling", "apml_meta_step", "apml_guidance"}
+OUR_OWN_BASELINE = {"maml_workers"}
 CPU_ONLY = {"encoding", "style_overlap"}
 
 
@@ -58,18 +60,20 @@ def compare(
     return best
 
 
-def run(compute: Compute, names: list[str], music: Music, cores: int, quick: bool) -> list[dict]:
+def run(
+    compute: Compute, names: list[str], music: Music, cores: int, quick: bool, repeats: int
+) -> list[dict]:
     best = str(compute.describe()["precision"])
     precisions = [best] if quick else list(dict.fromkeys([best, "float32"]))
     cases = [
         (name, precision)
         for name in names
         for precision in (["float32"] if name in FLOAT32_ONLY | CPU_ONLY else precisions)
+        if precision == best or not name.endswith("_autocast")
     ]
-    context, seconds = multiprocessing.get_context("spawn"), 1.0 if quick else 3.0
+    context, seconds = multiprocessing.get_context("spawn"), 1.0 if quick else 2.0
     shared = music, context.Barrier(cores), compute.device
     rows: list[dict[str, Any]] = []
-    baselines: dict[str, float] = {}
     with ProcessPoolExecutor(cores, context, workers.start, shared) as pool:
         print("Compiling, and checking that both sides agree...", file=sys.stderr)
         prepared = list(pool.map(workers.prepare, *zip(*cases, strict=True)))
@@ -77,14 +81,26 @@ def run(compute: Compute, names: list[str], music: Music, cores: int, quick: boo
         for (name, precision), found in zip(cases, prepared, strict=True):
             if not found["error"] <= found["tolerance"]:
                 raise EncoreError(f"{name} in {precision} differs by {found['error']:.2g}")
-            ours = compare(pool, cores, name, precision, "ours", seconds)
-            if name not in baselines:
-                baselines[name] = compare(pool, cores, name, precision, "baseline", seconds)
-            print(f"{name}, {precision}: {baselines[name] / ours:.1f}x", file=sys.stderr)
+            # The sides take turns, so that a slow spell of the machine affects both.
+            times = np.array(
+                [
+                    [
+                        compare(pool, cores, name, precision, side, seconds)
+                        for side in ("ours", "baseline")
+                    ]
+                    for _ in range(repeats)
+                ]
+            )
+            (ours, baseline), ratios = np.median(times, axis=0), times[:, 1] / times[:, 0]
+            print(f"{name}, {precision}: {np.median(ratios):.1f}x", file=sys.stderr)
+            theirs = "bfloat16 autocast" if name.endswith("_autocast") else "float32"
             rows.append(
                 {"name": name, "device": "cpu" if name in CPU_ONLY else compute.device}
-                | {"precision": precision, "ours_s": ours, "baseline_s": baselines[name]}
-                | {"speedup": baselines[name] / ours, "compile_s": found["compile_s"]}
+                | {"precision": precision}
+                | {"baseline_precision": precision if name in OUR_OWN_BASELINE else theirs}
+                | {"ours_s": ours, "baseline_s": baseline, "speedup": np.median(ratios)}
+                | {"speedup_low": ratios.min(), "speedup_high": ratios.max(), "repeats": repeats}
+                | {"compile_s": found["compile_s"]}
                 | {"error": found["error"], "product_gflops": rates[precision] / 1e9}
                 | {"share_of_product_rate": found["flops"] / ours / rates[precision] or None}
             )
@@ -99,16 +115,20 @@ def main() -> None:
     parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
     parser.add_argument("--cores", type=int, default=2, help="CPU cores for each side (default 2)")
     parser.add_argument("--only", nargs="+", choices=list(CASES), metavar="NAME")
+    parser.add_argument("--repeats", type=int, help="of each timing (default 3, or 1 if quick)")
     given = parser.parse_args()
+    repeats = given.repeats or (1 if given.quick else 3)
     try:
         compute = Compute.start(Runtime(given.device), ComputeConfig(), windows=10**9)
         on_cpu = compute.device == "cpu"
-        left_out = ("_workers",) if not on_cpu else ("_vmap", "_32") if given.quick else ("_vmap",)
-        names = given.only or [name for name in CASES if not name.endswith(left_out)]
+        left_out = ["_32_vmap"] + ["_32"] * given.quick if on_cpu else ["_workers"]
+        # Where bfloat16 is only emulated, it is not a peer's best precision.
+        left_out += ["_autocast"] * (compute.dtype != torch.bfloat16)
+        names = given.only or [name for name in CASES if not name.endswith(tuple(left_out))]
         cores = max(min(given.cores, os.cpu_count() or 1), 1) if on_cpu else 1
         with tempfile.TemporaryDirectory() as scratch:
             music, source = find_music(given.data, Path(scratch))
-            rows = run(compute, names, music, cores, given.quick)
+            rows = run(compute, names, music, cores, given.quick, max(repeats, 1))
     except EncoreError as error:
         sys.exit(f"error: {error}")
     about = {key: compute.describe()[key] for key in ("hardware", "torch", "compiled")}

@@ -4,7 +4,7 @@ import copy
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -84,15 +84,24 @@ def _training_step(
     batch: Tensor,
     flops: float,
     backward: Callable[[nn.Module], None] | None = None,
+    autocast: bool = False,
 ) -> Case:
     """`objective` takes an engine. The baseline is `backward`, or else the engine of `higher`."""
 
+    engines = cache(lambda module: objective(HigherEngine(module, models.compute)))
+
     def theirs(module: nn.Module) -> list[Any]:
-        if not backward:
-            return objective(HigherEngine(module, models.compute))(module.state_dict(), batch)[1]
-        module.zero_grad()
-        backward(module)
+        with torch.autocast(models.compute.device, torch.bfloat16, enabled=autocast):
+            if not backward:
+                return engines(module)(module.state_dict(), batch)[1]
+            module.zero_grad()
+            backward(module)
         return [module.get_parameter(name).grad for name in models.start]
+
+    def stock_step() -> None:
+        for param, grad in zip(module.parameters(), theirs(module), strict=True):
+            param.grad = grad
+        stock_adam.step()
 
     params, timed = copy.deepcopy(models.start), objective(models.fast)
     our_adam = Optimizer(params, OptimizerConfig(0.001), {})
@@ -104,20 +113,33 @@ def _training_step(
 
     return Case(
         lambda: our_adam.step(timed(params, batch)[1]),
-        lambda: (theirs(module), stock_adam.step()),
+        stock_step,
         lambda: models.error(ours, theirs),
-        _tolerance(models.compute),
+        # Autocast rounds the forward pass too, so the peer's own gradient is less exact than ours.
+        0.15 if autocast else _tolerance(models.compute),
         flops=flops,
     )
 
 
-def maml_step(architecture: str, tasks: int, vmap: bool, music: Music, compute: Compute) -> Case:
+def maml_step(
+    architecture: str,
+    tasks: int,
+    music: Music,
+    compute: Compute,
+    vmap: bool = False,
+    autocast: bool = False,
+) -> Case:
     models, episodes = Models(architecture, compute), compute.tensor(music.episodes[:tasks])
     by_vmap = partial(stock_models.maml_by_vmap, episodes=episodes, support=SUPPORT, rate=RATE)
     # Two gradients cost three forward passes each, and the second derivative six.
     flops = 12 * models.forward_flops(tasks * SUPPORT)
     return _training_step(
-        models, lambda x: x.maml(INNER, SUPPORT), episodes, flops, by_vmap if vmap else None
+        models,
+        lambda x: x.maml(INNER, SUPPORT),
+        episodes,
+        flops,
+        by_vmap if vmap else None,
+        autocast,
     )
 
 
@@ -142,11 +164,15 @@ def maml_workers(music: Music, compute: Compute) -> Case:
     )
 
 
-def baseline_step(music: Music, compute: Compute) -> Case:
+def baseline_step(music: Music, compute: Compute, autocast: bool = False) -> Case:
     models = Models("transformer", compute)
     batch = compute.tensor(music.episodes[: PAPER["baseline_batch"], 0])
     return _training_step(
-        models, lambda x: x.baseline(), batch, 3 * models.forward_flops(len(batch))
+        models,
+        lambda x: x.baseline(),
+        batch,
+        3 * models.forward_flops(len(batch)),
+        autocast=autocast,
     )
 
 
@@ -163,9 +189,12 @@ def evaluation(music: Music, compute: Compute) -> Case:
         )
         return scores[""].mean()
 
+    stock = {
+        on: HigherEngine(copy.deepcopy(models.plain).train(on), compute) for on in (False, True)
+    }
+
     def baseline(dropout: bool = True) -> Tensor:
-        engine = HigherEngine(models.plain.train(dropout), compute)
-        return engine.maml(INNER, SUPPORT)(models.start, episodes)[0]
+        return stock[dropout].maml(INNER, SUPPORT)(models.start, episodes)[0]
 
     flops = 4 * models.forward_flops(len(episodes) * SUPPORT)
     return Case(ours, baseline, lambda: float((ours(False) - baseline(False)).abs()), 1e-3, flops)
@@ -256,12 +285,19 @@ def musicnet_step(number: int, recordings: int, music: Music, compute: Compute) 
 
 
 CASES: dict[str, Callable[[Music, Compute], Case]] = {
-    "maml_transformer": partial(maml_step, "transformer", 6, False),
-    "maml_transformer_32": partial(maml_step, "transformer", 32, False),
-    "maml_transformer_32_vmap": partial(maml_step, "transformer", 32, True),
-    "maml_lstm": partial(maml_step, "lstm", 6, False),
+    "maml_transformer": partial(maml_step, "transformer", 6),
+    "maml_transformer_autocast": partial(maml_step, "transformer", 6, autocast=True),
+    "maml_transformer_vmap": partial(maml_step, "transformer", 6, vmap=True),
+    "maml_transformer_vmap_autocast": partial(
+        maml_step, "transformer", 6, vmap=True, autocast=True
+    ),
+    "maml_transformer_32": partial(maml_step, "transformer", 32),
+    "maml_transformer_32_vmap": partial(maml_step, "transformer", 32, vmap=True),
+    "maml_lstm": partial(maml_step, "lstm", 6),
+    "maml_lstm_autocast": partial(maml_step, "lstm", 6, autocast=True),
     "maml_workers": maml_workers,
     "baseline_transformer": baseline_step,
+    "baseline_transformer_autocast": partial(baseline_step, autocast=True),
     "evaluation": evaluation,
     "sampling": sampling,
     "encoding": encoding,

@@ -33,6 +33,8 @@ audit:
   authors_baseline_samples: 20
   uncached_tasks: 3
   encoding_steps: 30
+  large_batch: 32
+  sampled_step: 30
   resamples: 200
 
 musicnet:

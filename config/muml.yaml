@@ -4,6 +4,7 @@ data: data  # where the data sets are, or will be downloaded
 sources:
   lakh: https://github.com/schlagercollin/meta-learning-music
   maestro: https://storage.googleapis.com/magentadata/datasets/maestro/v2.0.0/maestro-v2.0.0-midi.zip
+run: null  # a name puts this run's tables, figures and report in runs/NAME/
 device: auto  # auto, cpu or cuda
 weights: train  # or recorded: evaluate the checkpoints in weights/ instead of training
 accept_other_code: false  # true also takes results that other code made from the same settings
@@ -12,6 +13,7 @@ strict: false  # true also fails on the claims in known_deviations.yaml
 node: [muml]  # whose jobs `snakemake node_jobs` lists: muml, apml, leaderboard, generator
 
 seeds: [0]  # of training; tables average over them
+seeds_for: {}  # exceptions, such as {maestro-maml-transformer: [0]}
 steps: 15000
 steps_for: {}  # exceptions, such as {maestro-maml-transformer: 2000}
 test_batches: 1000
@@ -27,13 +29,17 @@ compute:
 
 episode: {support: 5, query: 5, notes: 40}  # windows, and notes (3 tokens each) per window
 inner: {rate: 0.003, steps: 1}
+# Adaptation at test time. By default it is as in training, and changing it trains nothing.
+test: {support: null, inner: {rate: null, steps: null}}
 baseline_batch: 32
+# Add a model of your own as NAME: {source: FILE.py, ...}, and list it under lakh or maestro.
 models:
   lstm: {width: 128, depth: 2, dropout: 0.5}
   transformer: {width: 128, depth: 3, dropout: 0.1, heads: 8}
 
 lakh:
   corpus: lakh
+  models: []  # besides the paper's
   encoding: muml-lakh
   learning_rate: 0.003
   tasks_per_step: 6
@@ -44,6 +50,7 @@ lakh:
 
 maestro:
   corpus: maestro
+  models: []
   encoding: muml-maestro
   learning_rate: 0.001
   tasks_per_step: 32
@@ -64,7 +71,12 @@ audit:
   authors_baseline_samples: 129
   uncached_tasks: 8
   encoding_steps: 750
+  large_batch: 160  # the query windows of one step of MAML on MAESTRO
+  sampled_step: 2000  # the authors sampled MAESTRO MAML there, so Table 5 shows it too
   resamples: 2000  # for every bootstrap interval and permutation test
+
+# `snakemake sweep` makes one of Tables 2 to 5 for each combination, such as {inner.rate: [0.003, 0.1]}.
+sweep: {target: table4, over: {}}
 
 # Corpora that are exported from music21; see demo.yaml.
 bundled: {}

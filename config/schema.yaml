@@ -11,6 +11,7 @@ properties:
       maestro: {type: string}
       musicnet: {type: string}
       musicnet_weights: {type: [string, "null"]}
+  run: {type: [string, "null"], pattern: "^(?!results$)\\w[\\w.-]*$"}
   device: {enum: [auto, cpu, cuda]}
   weights: {enum: [train, recorded]}
   accept_other_code: {type: boolean}
@@ -19,17 +20,8 @@ properties:
   node: {type: array, minItems: 1, items: {enum: [muml, apml, leaderboard, generator]}}
   seeds: &seeds {type: array, minItems: 1, uniqueItems: true, items: &seed {type: integer, minimum: 0}}
   steps: &count {type: integer, minimum: 1}
-  steps_for:
-    type: object
-    propertyNames:
-      enum:
-        - lakh-maml-lstm
-        - lakh-maml-transformer
-        - lakh-baseline-lstm
-        - lakh-baseline-transformer
-        - maestro-maml-transformer
-        - maestro-baseline-transformer
-    additionalProperties: *count
+  seeds_for: {type: object, additionalProperties: *seeds}
+  steps_for: {type: object, additionalProperties: *count}
   test_batches: &several {type: integer, minimum: 2}
   test_batches_for:
     type: object
@@ -52,10 +44,36 @@ properties:
     type: object
     additionalProperties: false
     properties: {rate: &rate {type: number, exclusiveMinimum: 0}, steps: *count}
+  test:
+    type: object
+    additionalProperties: false
+    properties:
+      support: {type: [integer, "null"], minimum: 1, maximum: 1000}
+      inner:
+        type: object
+        additionalProperties: false
+        properties:
+          rate: {type: [number, "null"], exclusiveMinimum: 0}
+          steps: {type: [integer, "null"], minimum: 1}
+  sweep:
+    type: object
+    additionalProperties: false
+    properties:
+      target: {enum: [table2, table3, table4, table5]}
+      over:
+        type: object
+        propertyNames:
+          pattern: "^(steps|test|episode|inner|baseline_batch|models|engine|compute|(lakh|maestro)\\.(?!models))"
+        additionalProperties: {type: array, minItems: 1, uniqueItems: true}
   baseline_batch: *count
   models:
     type: object
-    additionalProperties: false
+    propertyNames: {pattern: "^[a-z][a-z0-9_]*$"}
+    additionalProperties:
+      type: object
+      required: [source]
+      properties: {source: {type: string, pattern: "\\.py$"}}
+      additionalProperties: true
     properties:
       lstm:
         type: object
@@ -77,11 +95,12 @@ properties:
     additionalProperties: false
     properties:
       corpus: {type: string, pattern: "^[a-z]+$"}
+      models: {type: array, items: {type: string}}
       encoding: {enum: [sixteenth, muml-lakh, muml-maestro]}
       learning_rate: *rate
       tasks_per_step: *count
       tasks_per_test_batch: *count
-      samples_per_task: *several
+      samples_per_task: {type: integer, minimum: 3}
       coherence_items: *several
       figure_task: {type: string}
   maestro: *experiment
@@ -102,6 +121,8 @@ properties:
       authors_baseline_samples: *count
       uncached_tasks: *several
       encoding_steps: *count
+      large_batch: *count
+      sampled_step: *count
       resamples: {type: integer, minimum: 100}
   bundled:
     type: object

@@ -5,6 +5,7 @@ from typing import Any
 
 __version__ = "0.4.0"
 _HOMES = {
+    "load_model": "muml.interface",
     "generate": "fewshot.generating",
     "score": "fewshot.scoring",
     "compare": "music.comparing",

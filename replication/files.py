@@ -1,6 +1,7 @@
 """Atomic writes and digests."""
 
 import errno
+import gzip
 import hashlib
 import json
 import os
@@ -89,6 +90,16 @@ def write_table(frame: "pd.DataFrame", path: str | Path) -> None:
     """CSV, compressed if the name ends in .gz."""
     with atomic(path) as scratch:
         frame.to_csv(scratch, index=False, float_format="%.7g", lineterminator="\n")
+
+
+def read_table(path: str | Path, **options: Any) -> "pd.DataFrame":
+    """A table that `write_table` wrote."""
+    import pandas as pd
+
+    try:
+        return pd.read_csv(path, **options)
+    except (EOFError, ValueError, gzip.BadGzipFile, zlib.error) as error:
+        raise FileError(path, f"is damaged ({error}); delete it to have it made again") from error
 
 
 def save_arrays(path: str | Path, **arrays: Any) -> None:

@@ -300,7 +300,7 @@ use rule provenance as apml_provenance with:
     input:
         APML_SHOWN,
     output:
-        f"tables/apml/{DEMO}provenance.json",
+        beside_tables("provenance.json", "apml"),
     log:
         "results/logs/apml_provenance.log",
     params:

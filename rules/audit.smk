@@ -1,4 +1,4 @@
-# Our own experiments on MuML's models, from the first seed, and then the verdicts and the report.
+# Our own experiments on MuML's models, from the first seed.
 include: "common/audit.smk"
 
 
@@ -10,18 +10,13 @@ use rule evaluate as cross_dropout with:
         "results/logs/cross_dropout/{corpus}-{method}-{model}-seed{seed}-dropout-{digest}.log",
     threads: THREADS
     resources:
-        **needs(3000, lambda w: seconds(w, "score", 20 * AUDIT["dropout_tasks"]), gpu=True),
+        **needs(3000, crossed_seconds, gpu=True),
     params:
         Options(
             ON_DEVICE,
             protocol,
-            batches_of(AUDIT["dropout_tasks"]),
-            conditions={
-                "standard": {"dropout": True, **ADAPTED},
-                "dropout_only": {"dropout": True},
-                "adapted_only": {"dropout": False, **ADAPTED},
-                "zero_shot": {},
-            },
+            crossed_batches,
+            conditions=crossed_conditions,
         ),
 
 
@@ -38,7 +33,7 @@ use rule train as train_briefly with:
         Options(
             TRAINING,
             training,
-            ENGINE,
+            engine,
             steps=AUDIT["encoding_steps"],
             encoding=lambda w: w.encoding,
         ),
@@ -82,7 +77,7 @@ rule tune_inner_loop:
 rule audit_dropout:
     """Audit 1: does adaptation hurt, or is it dropout?"""
     input:
-        **each(RUNS, crossed=result("cross_dropout", **FIRST)),
+        **each(PAPERS_RUNS, crossed=result("cross_dropout", **FIRST)),
     output:
         table("audit_dropout") + figure("audit_dropout"),
     log:
@@ -93,7 +88,7 @@ rule audit_dropout:
     resources:
         **needs(mem_mb=2000, seconds=5),
     params:
-        Options(scales=scales("training"), resamples=RESAMPLES),
+        Options(scales=scales("nll", PAPERS_RUNS), resamples=RESAMPLES),
     shell:
         "python -m replication.muml.audit.dropout run {params} --output {output:q} --log {log:q}"
 
@@ -101,7 +96,7 @@ rule audit_dropout:
 rule audit_adaptation:
     """Audit 2: what does a tuned inner loop gain?"""
     input:
-        **each(RUNS, tuned=result("tune_inner_loop", **FIRST)),
+        **each(PAPERS_RUNS, tuned=result("tune_inner_loop", **FIRST)),
     output:
         table("audit_adaptation") + figure("audit_adaptation"),
     log:
@@ -112,7 +107,7 @@ rule audit_adaptation:
     resources:
         **needs(mem_mb=2000, seconds=5),
     params:
-        Options(scales=scales("training"), resamples=RESAMPLES),
+        Options(scales=scales("training", PAPERS_RUNS), resamples=RESAMPLES),
     shell:
         "python -m replication.muml.audit.adaptation run {params} --output {output:q} --log {log:q}"
 
@@ -120,7 +115,7 @@ rule audit_adaptation:
 rule audit_leak:
     """Audit 3: are test songs that are also training files easier?"""
     input:
-        **each(runs(corpus="lakh"), nll=result("evaluate", **FIRST)),
+        **each(runs(PAPERS_RUNS, corpus="lakh"), nll=result("evaluate", **FIRST)),
     output:
         table("audit_leak") + figure("audit_leak"),
     log:
@@ -131,7 +126,7 @@ rule audit_leak:
     resources:
         **needs(mem_mb=2000, seconds=5),
     params:
-        Options(scales=scales("nll", corpus="lakh"), resamples=RESAMPLES),
+        Options(scales=scales("nll", runs(PAPERS_RUNS, corpus="lakh")), resamples=RESAMPLES),
     shell:
         "python -m replication.muml.audit.leak run {params} --output {output:q} --log {log:q}"
 
@@ -152,7 +147,7 @@ rule audit_priming:
         **needs(mem_mb=2000, seconds=15),
     params:
         Options(
-            scales=scales("style", corpus="maestro"),
+            scales=scales("style", runs(PAPERS_RUNS, corpus="maestro")),
             few=AUDIT["authors_baseline_samples"],
             resamples=RESAMPLES,
         ),
@@ -212,7 +207,7 @@ rule audit_scoring:
     input:
         **each(TRANSFORMERS, samples=as_released(**FIRST)),
         **{"reported.lakh": reported("table3"), "reported.maestro": reported("table5")},
-        table1=table("table1")[0],
+        tokens=lambda w: muml_tokens(CORPORA["lakh"]),
     output:
         table("audit_scoring") + figure("audit_scoring"),
     log:
@@ -223,89 +218,48 @@ rule audit_scoring:
     resources:
         **needs(mem_mb=2000, seconds=30),
     params:
-        Options(scales=scales("style", model="transformer"), resamples=RESAMPLES),
+        Options(
+            scales=scales("style", TRANSFORMERS),
+            few=AUDIT["authors_baseline_samples"],
+            resamples=RESAMPLES,
+        ),
     shell:
         "python -m replication.muml.audit.scoring run {params} --output {output:q} --log {log:q}"
 
 
-rule verdicts:
-    """Judge each of MuML's claims by its range."""
+rule audit_batch:
+    """Audit 8: is MAML's lead on MAESTRO meta-learning, or more windows a step?"""
     input:
-        **{f"measured.{x}": table(x)[0] for x in [*SHOWN[:5], "differences", "audit_coherence"]},
-        **{f"reported.{x}": reported(x) for x in SHOWN[:5]},
-        known=ROOT / "config/known_deviations.yaml",
+        **each(BY_BATCH, nll=result("evaluate", **FIRST), checkpoints=first_weights),
     output:
-        table("verdicts"),
+        table("audit_batch") + figure("audit_batch"),
     log:
-        "results/logs/verdicts.log",
+        "results/logs/audit_batch.log",
     conda:
         ENVIRONMENT
     threads: 1
     resources:
-        **needs(mem_mb=1000, seconds=5),
+        **needs(mem_mb=2000, seconds=5),
     params:
-        Options(),
+        Options(scales=scales("nll", BY_BATCH), resamples=RESAMPLES),
     shell:
-        "python -m replication.muml.verdicts write {params} --output {output:q} --log {log:q}"
+        "python -m replication.muml.audit.batch run {params} --output {output:q} --log {log:q}"
 
 
-rule provenance:
-    """Say which code, data, settings and machines made the results."""
+rule audit_smoothing:
+    """Audit 9: why does our Figure 5 separate less than the paper's?"""
     input:
-        outputs_of(*SHOWN, "verdicts"),
-        checkpoints=lambda w: [file for run in RUNS.values() for file in weights_by_seed(run)],
+        tokens=lambda w: muml_tokens(CORPORA["maestro"]),
     output:
-        f"tables/{DEMO}provenance.json",
+        table("audit_smoothing") + figure("audit_smoothing"),
     log:
-        "results/logs/provenance.log",
+        "results/logs/audit_smoothing.log",
     conda:
         ENVIRONMENT
     threads: 1
     resources:
-        **needs(mem_mb=1000, seconds=5),
+        **needs(mem_mb=1000, seconds=10),
     params:
-        provenance_options(lambda w: outputs_of(*SHOWN), muml_settings()),
+        Options(COHERENCE["maestro"], scales=picked(COHERENCE_SCALES, "maestro")),
     shell:
-        "python -m replication.claims.provenance write {params} --output {output:q} --log {log:q}"
-
-
-rule report:
-    """One page with every result."""
-    input:
-        [PACKAGE / "muml/report.html", PACKAGE / "claims/page.html"],
-        **{f"items.{name}": outputs_of(name) for name in [*SHOWN, "verdicts"]},
-        **each(TRANSFORMERS, samples=as_released(**FIRST)),
-        provenance=rules.provenance.output[0],
-    output:
-        report(f"{DEMO}report.html", category="Report"),
-    log:
-        "results/logs/report.log",
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        **needs(mem_mb=1000, seconds=5),
-    params:
-        Options(tasks={corpus: config[corpus]["figure_task"] for corpus in CORPORA}),
-    shell:
-        "python -m replication.muml.report write {params} --output {output:q} --log {log:q}"
-
-
-rule check:
-    """Sum up the verdicts, and fail on any claim that is out of range for no known cause."""
-    input:
-        verdicts=table("verdicts")[0],
-        report=rules.report.output[0],
-    output:
-        "results/checked.txt",
-    log:
-        "results/logs/check.log",
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        **needs(mem_mb=1000, seconds=2),
-    params:
-        Options(strict=config["strict"]),
-    shell:
-        "python -m replication.claims.verdicts check {params} --output {output:q} --log {log:q}"
+        "python -m replication.muml.audit.smoothing run {params} --output {output:q} --log {log:q}"

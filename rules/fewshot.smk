@@ -89,7 +89,7 @@ use rule provenance as leaderboard_provenance with:
     input:
         result("leaderboard_measure", name=[*ENTRIES]),
     output:
-        "tables/leaderboard_provenance.json",
+        beside_tables("leaderboard_provenance.json"),
     log:
         "results/logs/leaderboard_provenance.log",
     params:
@@ -149,7 +149,7 @@ use rule provenance as generator_provenance with:
     input:
         result("generator_train"),
     output:
-        "tables/generator_provenance.json",
+        beside_tables("generator_provenance.json"),
     log:
         "results/logs/generator_provenance.log",
     params:

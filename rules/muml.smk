@@ -6,10 +6,11 @@ rule train:
     """Sections 5.3 and 7.3: train one model from one seed."""
     input:
         tokens=muml_tokens,
+        source=source_of,
     output:
-        "results/checkpoints/{corpus}-{method}-{model}-seed{seed}-{digest}.safetensors",
+        "results/checkpoints/{corpus}-{method}-{model}-seed{seed}{variant}-{digest}.safetensors",
     log:
-        "results/logs/train/{corpus}-{method}-{model}-seed{seed}-{digest}.log",
+        "results/logs/train/{corpus}-{method}-{model}-seed{seed}{variant}-{digest}.log",
     priority: 1
     conda:
         ENVIRONMENT
@@ -17,7 +18,7 @@ rule train:
     resources:
         **needs(mem_mb=3000, seconds=training_seconds, gpu=True),
     params:
-        Options(TRAINING, training, ENGINE),
+        Options(TRAINING, training, engine),
     shell:
         "python -m replication.muml.sec5_3_training train {params} --output {output:q} --log {log:q} --threads {threads}"
 
@@ -26,11 +27,12 @@ rule evaluate:
     """Sections 6.1 and 8.1: score one model on the test tasks, adapted and not."""
     input:
         tokens=muml_tokens,
+        source=source_of,
         checkpoint=weights_of,
     output:
-        "results/nll/{corpus}-{method}-{model}-seed{seed}-test-{digest}.csv.gz",
+        "results/nll/{corpus}-{method}-{model}-seed{seed}{variant}-test-{digest}.csv.gz",
     log:
-        "results/logs/evaluate/{corpus}-{method}-{model}-seed{seed}-{digest}.log",
+        "results/logs/evaluate/{corpus}-{method}-{model}-seed{seed}{variant}-{digest}.log",
     conda:
         ENVIRONMENT
     threads: workers(lambda w: 4, scoring_seconds)
@@ -42,21 +44,22 @@ rule evaluate:
             protocol,
             batches=test_batches,
             batch=test_batch,
-            conditions={"standard": {"dropout": True, **ADAPTED}, "zero_shot": {}},
+            conditions=lambda w: {"standard": adapted(w, dropout=True), "zero_shot": {}},
         ),
     shell:
         "python -m replication.muml.sec6_1_evaluation evaluate {params} --output {output:q} --log {log:q} --threads {threads}"
 
 
 rule sample:
-    """Sections 6.2 and 8.2: have one Transformer continue windows of each test task."""
+    """Sections 6.2 and 8.2: have one model continue windows of each test task."""
     input:
         tokens=muml_tokens,
+        source=source_of,
         checkpoint=weights_of,
     output:
-        "results/samples/{corpus}-{method}-{model}-seed{seed}-as-{sampler,[a-z]+}-{digest}.npz",
+        "results/samples/{corpus}-{method}-{model}-seed{seed}{variant}-as-{sampler,[a-z]+}-{digest}.npz",
     log:
-        "results/logs/sample/{corpus}-{method}-{model}-seed{seed}-as-{sampler}-{digest}.log",
+        "results/logs/sample/{corpus}-{method}-{model}-seed{seed}{variant}-as-{sampler}-{digest}.log",
     conda:
         ENVIRONMENT
     threads: THREADS
@@ -120,7 +123,7 @@ rule table2:
     resources:
         **needs(mem_mb=2000, seconds=5),
     params:
-        Options(scales=scales("nll", corpus="lakh"), resamples=RESAMPLES),
+        Options(scales=scales("nll", runs(corpus="lakh")), resamples=RESAMPLES),
     shell:
         "python -m replication.muml.sec6_lakh_results table2 {params} --output {output:q} --log {log:q}"
 
@@ -148,7 +151,7 @@ rule table3:
 rule figure2:
     """Figure 2: distances from samples to the references of one genre."""
     input:
-        **each(runs(corpus="lakh", model="transformer"), samples=as_released(seed=SEEDS[0])),
+        **each(runs(corpus="lakh", model="transformer"), samples=as_released(**FIRST)),
     output:
         figure("figure2"),
     log:
@@ -160,7 +163,7 @@ rule figure2:
         **needs(mem_mb=1000, seconds=5),
     params:
         Options(
-            scales=scales("style", corpus="lakh", model="transformer"),
+            scales=scales("style", runs(corpus="lakh", model="transformer")),
             task=config["lakh"]["figure_task"],
         ),
     shell:
@@ -201,7 +204,7 @@ rule table4:
     resources:
         **needs(mem_mb=2000, seconds=5),
     params:
-        Options(scales=scales("nll", corpus="maestro"), resamples=RESAMPLES),
+        Options(scales=scales("nll", runs(corpus="maestro")), resamples=RESAMPLES),
     shell:
         "python -m replication.muml.sec8_maestro_results table4 {params} --output {output:q} --log {log:q}"
 
@@ -221,7 +224,7 @@ rule table5:
     resources:
         **needs(mem_mb=1000, seconds=5),
     params:
-        overlap_options("maestro"),
+        overlap_options("maestro", resamples=RESAMPLES),
     shell:
         "python -m replication.muml.sec8_maestro_results table5 {params} --output {output:q} --log {log:q}"
 
@@ -229,7 +232,7 @@ rule table5:
 rule figure4:
     """Figure 4: distances from samples to the references of one piece."""
     input:
-        **each(runs(corpus="maestro", model="transformer"), samples=as_released(seed=SEEDS[0])),
+        **each(runs(corpus="maestro", model="transformer"), samples=as_released(**FIRST)),
     output:
         figure("figure4"),
     log:
@@ -241,7 +244,7 @@ rule figure4:
         **needs(mem_mb=1000, seconds=5),
     params:
         Options(
-            scales=scales("style", corpus="maestro", model="transformer"),
+            scales=scales("style", runs(corpus="maestro", model="transformer")),
             task=config["maestro"]["figure_task"],
         ),
     shell:
@@ -270,7 +273,7 @@ rule figure5:
 rule differences:
     """Paired differences between the cells of Tables 2 and 4."""
     input:
-        **each(RUNS, nll=result("evaluate", seed=SEEDS)),
+        **each(RUNS, nll=result("evaluate", seed=seeds_of)),
         **{"reported.lakh": reported("table2"), "reported.maestro": reported("table4")},
     output:
         table("differences"),
@@ -282,6 +285,49 @@ rule differences:
     resources:
         **needs(mem_mb=2000, seconds=5),
     params:
-        Options(scales=scales("nll"), resamples=RESAMPLES),
+        Options(scales=scales("nll", RUNS), resamples=RESAMPLES),
     shell:
         "python -m replication.muml.differences differences {params} --output {output:q} --log {log:q}"
+
+
+rule curves:
+    """Each model's validation NLL in the course of training."""
+    input:
+        checkpoints=lambda w: [file for run in RUNS.values() for file in weights_by_seed(run)],
+    output:
+        [beside_tables("curves.csv"), *figure("curves")],
+    log:
+        "results/logs/curves.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        **needs(mem_mb=1000, seconds=5),
+    params:
+        Options(scales=scales("training", RUNS)),
+    shell:
+        "python -m replication.claims.curves write {params} --output {output:q} --log {log:q}"
+
+
+rule details:
+    """The numbers behind Tables 2 to 5: by seed, by song and by task."""
+    input:
+        **each(RUNS, nll=result("evaluate", seed=seeds_of)),
+        **overlap_inputs("lakh"),
+        **overlap_inputs("maestro"),
+    output:
+        [beside_tables(f"{name}.csv") for name in ("seeds", "by_song", "by_task")],
+    log:
+        "results/logs/details.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        **needs(mem_mb=2000, seconds=10),
+    params:
+        Options(
+            seeds={name: seeds_of(run) for name, run in (RUNS | EARLY).items()},
+            scales=lambda w: {x: scales(x, RUNS | EARLY)(w) for x in ("nll", "style")},
+        ),
+    shell:
+        "python -m replication.muml.details write {params} --output {output:q} --log {log:q}"

@@ -249,7 +249,7 @@ use rule provenance as musicnet_provenance with:
     input:
         MUSICNET_SHOWN,
     output:
-        f"tables/musicnet/{DEMO}provenance.json",
+        beside_tables("provenance.json", "musicnet"),
     log:
         "results/logs/musicnet_provenance.log",
     params:

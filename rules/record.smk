@@ -1,9 +1,12 @@
 # Makes a run's results the recorded ones, which the repository keeps and the docs quote.
-MUML_WEIGHTS = {f"weights/{name}": run | FIRST for name, run in RUNS.items()}
+MUML_WEIGHTS = {
+    f"weights/{name_of(run)}{run.get('variant', '')}": run | {"seed": first_seed(run)}
+    for run in (PAPERS_RUNS | EARLY | LARGE_BATCH).values()
+}
 # For each rule: the files that it records, and its weights by their place in the repository.
 RECORDED = {
     "record": (
-        outputs_of(*SHOWN, "verdicts", "provenance") + ["tables/spot_check.csv"],
+        outputs_of(*SHOWN, "details", "provenance", "report") + [beside_tables("spot_check.csv")],
         each(MUML_WEIGHTS, weights=weights_of),
     ),
     "record_apml": (APML_SHOWN + outputs_of("apml_provenance"), {}),
@@ -20,9 +23,9 @@ RECORDED = {
 rule spot_check:
     """Each model's NLL on one test batch, to which the tests hold the recorded weights."""
     input:
-        **each(RUNS, crossed=result("cross_dropout", **FIRST)),
+        **each(PAPERS_RUNS, crossed=result("cross_dropout", **FIRST)),
     output:
-        "tables/spot_check.csv",
+        beside_tables("spot_check.csv"),
     log:
         "results/logs/spot_check.log",
     conda:

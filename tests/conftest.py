@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import torch
 from filelock import FileLock
-from helpers import encode_published, snakemake
+from helpers import Copy, encode_published, snakemake
 from hypothesis import settings
 from pretend_gpu import pretend_gpu
 
@@ -99,6 +99,11 @@ def demo(tmp_path_factory, worker_id):
         if not (base / "demo.txt").exists():
             (base / "demo.txt").write_text(snakemake(base / "my demo", "demo", "--cores", "2"))
     return base / "my demo", (base / "demo.txt").read_text()
+
+
+@pytest.fixture
+def copy(demo, tmp_path):
+    return Copy(demo[0], tmp_path)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 import contextlib
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -63,7 +64,8 @@ def snakemake(folder, *arguments, config=(), succeeds=True, root=ROOT):
 
 
 def rules_run(printed):
-    return set(re.findall(r"^(?:local)?rule (\w+):", printed, re.MULTILINE))
+    """From Snakemake's table of job counts."""
+    return set(re.findall(r"^(\w+) +\d+$", printed, re.MULTILINE)) - {"total"}
 
 
 def parsed(folder, **overrides):
@@ -99,3 +101,46 @@ def folder_of(style, folder, seeds, count=200, seconds_per_beat=0.5):
     for seed in seeds:
         write_midi(tune(style, seed, count), folder / f"{style} {seed}.mid", seconds_per_beat)
     return folder
+
+
+CODE = [
+    "Snakefile",
+    "environment.yml",
+    "config",
+    "profiles",
+    "replication",
+    "rules",
+    "tables/recorded",
+    "tables/reported",
+    "weights",
+]
+
+
+class Copy:
+    """Of the code and the demo's results, as if `.snakemake/` had been removed."""
+
+    def __init__(self, demo, folder):
+        self.root = shutil.copytree(
+            demo, folder / "copy", ignore=shutil.ignore_patterns(".snakemake")
+        )
+        for name in CODE:
+            (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(
+                ROOT / name, self.root / name
+            )
+
+    def run(self, *arguments, **options):
+        return snakemake(self.root, *arguments, root=self.root, **options)
+
+    def pending(self, *arguments, **options):
+        return {
+            x.removeprefix("demo_")
+            for x in rules_run(self.run(*arguments or ["demo"], "-n", **options))
+        }
+
+    def edit(self, file, old, new):
+        path = self.root / ("" if file.startswith("rules/") else "replication") / file
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new))
+
+    def read(self, pattern):
+        return {x.name: x.read_bytes() for x in self.root.glob(f"demo/{pattern}")}

@@ -8,7 +8,8 @@ from scipy import stats
 from replication.claims import bootstrap, page, tables
 from replication.claims.verdicts import Claim, check, judge
 from replication.errors import EncoreError, FileError
-from replication.files import atomic
+from replication.files import atomic, write_table
+from replication.muml.windows import read_windows
 
 
 def interval(estimate):
@@ -20,6 +21,13 @@ def test_the_interval_matches_scipy():
     expected = stats.bootstrap([values], np.mean, method="percentile", random_state=0)
     ours = bootstrap.mean(values, 9999)
     assert interval(ours) == pytest.approx(list(expected.confidence_interval), abs=0.02)
+
+
+def test_the_jackknife_of_a_mean_is_students_interval():
+    values = np.random.default_rng(0).normal(size=10)
+    without = np.array([np.delete(values, n).mean() for n in range(10)])
+    high = stats.ttest_1samp(values, 0).confidence_interval().high
+    assert values.mean() + bootstrap.jackknife_margin(without) == pytest.approx(high)
 
 
 def test_repeating_a_songs_windows_does_not_narrow_the_interval():
@@ -93,6 +101,15 @@ def test_text_from_the_data_stays_text(tmp_path):
     (tmp_path / "t.html").write_text("{{ title }} {{ path | table }}")
     page.render(tmp_path / "t.html", tmp_path / "out.html", title=title, path=tmp_path / "t.md")
     assert (tmp_path / "out.html").read_text().count("&lt;b&gt;Op. 1&lt;/b&gt; | *live*") == 2
+
+
+def test_a_cut_measurement_is_named(tmp_path):
+    write_table(pd.DataFrame({"batch": range(999)}), path := tmp_path / "nll.csv.gz")
+    whole = path.read_bytes()
+    for kept in (0, 5, len(whole) // 2, len(whole) - 3):
+        path.write_bytes(whole[:kept])
+        with pytest.raises(FileError, match=r"nll\.csv\.gz: is damaged"):
+            read_windows([path])
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):

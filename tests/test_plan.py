@@ -4,14 +4,15 @@ import re
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, parsed, planned
+from helpers import ROOT, parsed, planned, snakemake
 
 from replication.muml.names import RUNS
+from replication.progress import label_of
 
 
 def trained(folder, **overrides):
     found = planned(folder, "check", **overrides).items()
-    return {file for file, recipe in found if recipe.rule.name == "train"}
+    return {file for file, recipe in found if recipe.rule.name == "train" and "+" not in file}
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +31,8 @@ def by_default(tmp_path_factory):
         ({"compute": {"precision": "float32"}}, "-"),
         ({"engine": "higher"}, "-"),
         ({"test_batches": 5, "seeds": [0, 1], "data": "elsewhere", "device": "cpu"}, "none"),
+        ({"test": {"support": 9, "inner": {"rate": 0.1}}, "run": "other"}, "none"),
+        ({"episode": {"support": 1}}, "maml"),
         ({"validate_every": 7, "compute": {"threads": 2}}, "none"),
         ({"lakh": {"learning_rate": "3e-3"}, "steps": 1.5e4}, "none"),
     ],
@@ -49,6 +52,14 @@ def test_a_setting_retrains_only_what_depends_on_it(by_default, overrides, affec
         ({"steps": "many"}, "steps: 'many'"),
         ({"lakh": {"learning_rate": "-1"}}, "lakh.learning_rate"),
         ({"steps_for": {"lakh-maml": 5}}, "lakh-maml"),
+        ({"lakh": {"learning_rate": "nan"}}, "lakh.learning_rate"),
+        ({"inner": {"rate": float("inf")}}, "inner.rate"),
+        ({"run": "../elsewhere"}, "run"),
+        ({"maestro": {"models": ["gru"]}}, "gru is not under"),
+        ({"models": {"gru": {"source": "gru.py"}}, "lakh": {"models": ["gru"]}}, "gru.py: no such"),
+        ({"sweep": {"over": {"inner.rtae": [1]}}}, "rtae"),
+        ({"sweep": {"over": {"inner.rate": [0]}}}, "inner.rate"),
+        ({"sweep": {"over": {"seeds": [[0]]}}}, "sweep.over"),
         ({"device": "gpu"}, "device"),
         ({"models": {"transformer": {"heads": 7}}}, "multiple of heads"),
         ({"lakh": {"corpus": "mine"}}, "mine is neither"),
@@ -62,11 +73,13 @@ def test_a_bad_setting_is_named(overrides, named, tmp_path):
 
 def test_the_defaults_are_the_papers_and_any_departure_is_labelled(tmp_path):
     def labels(measure, **overrides):
-        return set(parsed(tmp_path, **overrides).scales(measure)(None).values())
+        names = parsed(tmp_path, **overrides)
+        return set(names.scales(measure, names.RUNS)(None).values())
 
     assert labels("nll") == labels("style") == labels("style", test_batches=10) == {"paper"}
     assert labels("style", steps=9) == {"reduced run, steps 9 instead of 15000"}
     assert labels("nll", test_batches=10) == {"reduced run, test_batches 10 instead of 1000"}
+    assert labels("nll", test={"support": 1}) == {"reduced run, test support 1 instead of 5"}
     assert all(x.startswith("altered") for x in labels("nll", inner={"rate": 0.1}))
 
 
@@ -75,6 +88,23 @@ def test_a_setting_that_only_the_demo_cannot_take_stops_only_the_demo(tmp_path):
     assert planned(tmp_path, "apml", apml=longer).keys() != planned(tmp_path, "apml").keys()
     with pytest.raises(SystemExit, match=r"apml\.writing\.length"):
         planned(tmp_path, "demo_apml", apml=longer)
+
+
+def test_seeds_can_be_set_for_each_model(by_default, tmp_path):
+    more = trained(tmp_path, seeds=[0, 1], seeds_for={"maestro-maml-transformer": [0]}) - by_default
+    assert sorted(map(label_of, more)) == sorted(
+        f"{x}-seed1" for x in RUNS if x[:2] != ("maestro", "maml")
+    )
+
+
+def test_a_folder_is_taken_as_it_was_typed(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert parsed(tmp_path, data="~/sets").config["data"] == str(tmp_path / "sets")
+    printed = snakemake(tmp_path, "table1", "-n", "-p", config=["data=2024_01", "run=01"])
+    assert "--data=2024_01 " in printed and "runs/01/tables/table1.csv" in printed
+    (tmp_path / "own.yaml").write_text("data: 2024_01")
+    printed = snakemake(tmp_path, "table1", "--configfile", tmp_path / "own.yaml", succeeds=False)
+    assert "data: it was read as the number 202401; put it in quotes" in printed
 
 
 def test_every_rule_is_described_and_declares_what_it_needs(tmp_path):
@@ -96,5 +126,5 @@ def test_the_results_of_release_0_3_are_found_only_with_the_switch(tmp_path):
 
     found = wanted(accept_other_code=True)
     assert found >= old and not wanted() & old
-    assert not [x for x in found - old if re.search("/(nll|samples|precision|metrics)/", x)]
+    assert not [x for x in found - old if re.search("/(nll|samples|precision|metrics)/[^+]*$", x)]
     assert not [x for x in wanted(accept_other_code=True, steps=9) & old if "lakh-maml" in x]

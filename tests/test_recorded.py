@@ -22,7 +22,7 @@ from replication.muml.episodes import EpisodeConfig
 from replication.muml.names import RUNS
 from replication.muml.sec6_1_evaluation import Protocol, evaluate
 from replication.muml.spot_check import CONDITIONS
-from replication.muml.verdicts import claims
+from replication.muml.verdicts import claims, judged
 from replication.music.encodings import as_released
 
 ROOT = Path(__file__).parents[1]
@@ -59,6 +59,8 @@ def test_the_recorded_verdicts_follow_from_the_recorded_tables():
     assert recorded["verdict"].to_dict() == {claim.claim: claim.verdict for claim in CLAIMS}
     assert recorded["low"].tolist() == pytest.approx([claim.low for claim in CLAIMS])
     assert recorded["high"].tolist() == pytest.approx([claim.high for claim in CLAIMS])
+    again = judged(tables_in(RECORDED), tables_in(ROOT / "tables/reported")).set_index("claim")
+    assert recorded[["informative", "settled"]].equals(again[["informative", "settled"]])
     assert recorded["known_cause"].dropna().to_dict() == KNOWN
 
 

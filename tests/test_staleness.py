@@ -17,52 +17,7 @@ from replication.errors import EncoreError
 from replication.files import read_yaml
 from replication.workflow.settings import layered
 
-CODE = [
-    "Snakefile",
-    "environment.yml",
-    "config",
-    "profiles",
-    "replication",
-    "rules",
-    "tables/reported",
-    "weights",
-]
 FEWER = ["test_batches=2"]
-
-
-class Copy:
-    """It lacks `.snakemake/`, as if that had been removed."""
-
-    def __init__(self, demo, folder):
-        self.root = shutil.copytree(
-            demo, folder / "copy", ignore=shutil.ignore_patterns(".snakemake")
-        )
-        for name in CODE:
-            (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(
-                ROOT / name, self.root / name
-            )
-
-    def run(self, *arguments, **options):
-        return snakemake(self.root, *arguments, root=self.root, **options)
-
-    def pending(self, *arguments, **options):
-        return {
-            x.removeprefix("demo_")
-            for x in rules_run(self.run(*arguments or ["demo"], "-n", **options))
-        }
-
-    def edit(self, file, old, new):
-        path = self.root / "replication" / file
-        assert old in path.read_text()
-        path.write_text(path.read_text().replace(old, new))
-
-    def read(self, pattern):
-        return {x.name: x.read_bytes() for x in self.root.glob(f"demo/{pattern}")}
-
-
-@pytest.fixture
-def copy(demo, tmp_path):
-    return Copy(demo[0], tmp_path)
 
 
 def test_comments_docstrings_and_messages_decide_nothing(copy):
@@ -73,8 +28,8 @@ def test_comments_docstrings_and_messages_decide_nothing(copy):
 
 
 def test_an_edit_reruns_what_it_can_change_and_no_more(copy):
-    copy.edit("muml/verdicts.py", "COHERENT = 0.90", "COHERENT = 0.5")
-    assert copy.pending() == {"verdicts", "provenance", "report", "check", "demo"}
+    copy.edit("muml/ranges.py", "COHERENT = 0.90", "COHERENT = 0.5")
+    assert copy.pending() == {"verdicts", "conclusions", "provenance", "report", "check", "demo"}
     copy.edit("music/overlap.py", "np.minimum(", "np.maximum(")
     pending = copy.pending()
     assert {"table3", "table5", "audit_priming"} <= pending
@@ -108,7 +63,7 @@ def test_a_reduced_table_puts_the_verdicts_aside_and_never_passes_for_the_full_o
     assert copy.read("tables/demo_table4.csv") != full and copy.read("tables/demo_table2.csv")
     for file in ("demo/tables/demo_verdicts.csv", "demo/demo_report.html"):
         assert not (copy.root / file).exists() and (copy.root / "results/outdated" / file).exists()
-        assert f"{file} is outdated" in printed
+    assert re.search("outdated.*demo_report.*demo_verdicts", printed)
     shutil.rmtree(copy.root / ".snakemake")
     assert rules_run(copy.run("demo/tables/demo_table4.csv")) == {"demo_table4"}
     assert copy.read("tables/demo_table4.csv") == full
@@ -178,7 +133,7 @@ def test_a_users_own_files_are_neither_replaced_nor_taken_for_results(tmp_path):
 
 
 def test_a_smaller_run_is_not_recorded_over_the_recorded_one(tmp_path):
-    settings = parsed(tmp_path, steps=9).rules.provenance.rule.params[0].groups[-1]["settings"]
+    settings = parsed(tmp_path, steps=9).rules.provenance.rule.params[0].groups[-1]["settings"]({})
     recorded = shutil.copytree(ROOT / "tables/recorded", tmp_path / "tables/recorded")
     (tmp_path / "tables/provenance.json").write_text(json.dumps({"settings": settings}))
     (tmp_path / "tables/table4.csv").write_text("reduced")
@@ -195,7 +150,7 @@ def test_a_smaller_run_is_not_recorded_over_the_recorded_one(tmp_path):
 @pytest.mark.parametrize(
     ("rule", "files", "overrides"),
     [
-        ("provenance", [], {"steps_for": {"maestro-maml-transformer": 2000}}),
+        ("provenance", [], {"weights": "recorded"}),
         ("apml_provenance", [], {}),
         ("musicnet_provenance", ["musicnet_synthesised.yaml"], {}),
         ("leaderboard_provenance", [], {}),
@@ -206,7 +161,7 @@ def test_the_documented_runs_may_be_recorded_again(rule, files, overrides, tmp_p
     overrides = layered(*(read_yaml(ROOT / "config" / x) for x in files), overrides)
     rule = getattr(parsed(tmp_path, **overrides).rules, rule).rule
     recorded = json.loads((ROOT / rule.output[0].replace("/", "/recorded/", 1)).read_text())
-    assert not list(shortfalls(rule.params[0].groups[-1]["settings"], recorded["settings"]))
+    assert not list(shortfalls(rule.params[0].groups[-1]["settings"]({}), recorded["settings"]))
 
 
 def test_tables_from_before_the_ledger_are_put_aside_and_remade(copy):

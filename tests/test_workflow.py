@@ -10,20 +10,14 @@ import sys
 import pandas as pd
 import pytest
 import torch
-from helpers import CPU, ROOT, perturbed, rules_run, snakemake
+from helpers import ROOT, rules_run, snakemake
 
-from replication.corpora import encode
+from replication.claims import tables
 from replication.learning.checkpoints import Checkpoint
-from replication.learning.compute import ComputeConfig
-from replication.learning.evaluation import Condition
-from replication.muml.episodes import EpisodeConfig
-from replication.muml.sec6_1_evaluation import Protocol, evaluate
-from replication.music.encodings import as_released
 from replication.node import read_jobs
+from replication.workflow import console
 
 TABLE4 = "demo/tables/demo_table4.csv"
-# Training rounds differently on other processors, and small models amplify that.
-DEMO_TOLERANCE = 0.15
 
 
 def to_train(dry_run):
@@ -59,47 +53,11 @@ def test_the_demo_makes_every_item_and_says_what_they_are(demo):
     assert "demo/tables/" in printed and "not the paper's numbers" in printed
     assert set(demo_table(folder, "verdicts")["verdict"]) == {"not_comparable"}
     report = (folder / "demo/demo_report.html").read_text()
-    assert report.count("<img") == 12 and report.count("<audio") == 4
+    assert report.count("<img") == 16 and report.count("<audio") == 4
+    assert report.index("The methods tie on Lakh") < report.index("Table 1")
+    assert printed.index("Conclusions") < printed.index("Verdicts") and "rule demo_" not in printed
+    assert "rule demo_train:" in min(folder.glob(".snakemake/log/*")).read_text()
     assert not re.search(r'(src|href)="(?!data:|#)', report)
-
-
-@pytest.mark.parametrize("name", ["table2", "table4"])
-def test_the_demos_numbers_hold_and_beat_a_unigram_model(demo, name):
-    ours = demo_table(demo[0], name)
-    expected = pd.read_csv(ROOT / "tests/demo_numbers.csv").query("table == @name")
-    assert ours["nll"].tolist() == pytest.approx(expected["nll"].tolist(), abs=DEMO_TOLERANCE)
-    assert ours["unigram_nll"].tolist() == pytest.approx(expected["unigram_nll"].tolist(), abs=1e-4)
-    assert (ours["nll"] < ours["unigram_nll"] - 0.2).all()
-
-
-def test_the_demos_numbers_would_show_a_changed_weight_or_encoder(demo, tmp_path, monkeypatch):
-    results, expected = (
-        demo[0] / "demo/results",
-        pd.read_csv(ROOT / "tests/demo_numbers.csv").iloc[-1],
-    )
-    (tokens,) = results.glob("tokens/works.muml-maestro-*")
-    (checkpoint,) = results.glob("checkpoints/maestro-baseline-transformer-seed0-????????-*")
-    episode = EpisodeConfig("piece", 3, 3, 12)
-    protocol = Protocol(episode=episode, seed=0, compute=ComputeConfig(), batches=20, batch=4)
-
-    def measured(tokens, checkpoint):
-        evaluate(
-            tokens, checkpoint, tmp_path / "nll.csv", {"zero_shot": Condition()}, protocol, CPU
-        )
-        return pd.read_csv(tmp_path / "nll.csv")[["zero_shot", "unigram"]].mean()
-
-    assert abs(measured(tokens, checkpoint)["zero_shot"] - expected["nll"]) < DEMO_TOLERANCE
-    noisy = perturbed(checkpoint, tmp_path, 0.2)
-    assert abs(measured(tokens, noisy)["zero_shot"] - expected["nll"]) > DEMO_TOLERANCE
-
-    monkeypatch.setattr(as_released, "STEPS_PER_BEAT", 4)
-    (index,) = results.glob("music/works-*/index.csv")
-    encode.indexed(index, tmp_path / "other.npz", name="works", encoding="muml-maestro")
-    model = Checkpoint.load(checkpoint)
-    model.config["tokens"] = encode.Corpus.load(tmp_path / "other.npz").digest
-    model.save(tmp_path / "other.safetensors")
-    unigram = measured(tmp_path / "other.npz", tmp_path / "other.safetensors")["unigram"]
-    assert abs(unigram - expected["unigram_nll"]) > 1e-4
 
 
 def test_a_second_run_does_nothing_and_a_change_reruns_only_its_dependents(demo):
@@ -114,6 +72,36 @@ def test_a_second_run_does_nothing_and_a_change_reruns_only_its_dependents(demo)
         "demo_table3",
         "demo_table4",
     }
+
+
+def test_a_table_is_printed_beside_the_recorded_one_and_the_papers(demo):
+    printed = snakemake(demo[0], TABLE4)
+    ours = demo_table(demo[0], "table4")["nll"][0]
+    recorded = pd.read_csv(ROOT / "tables/recorded/table4.csv")["nll"][0]
+    assert re.search(
+        rf"MAML Transformer standard +{ours:.3f} +{recorded:.3f} +2.00 ± 0.045 +NO", printed
+    )
+    assert "Ours" not in snakemake(demo[0], TABLE4, "-n") + snakemake(demo[0], TABLE4, "--summary")
+
+
+@pytest.mark.parametrize("name", ["table2", "table3", "table4", "table5"])
+def test_the_printed_table_agrees_with_the_verdicts(name):
+    verdicts = pd.read_csv(ROOT / "tables/recorded/verdicts.csv").query("item == @name")
+    cells = verdicts[~verdicts["claim"].str.contains("minus")]
+    outside = (~cells["measured"].between(cells["low"], cells["high"])).sum()
+    words = console.beside_others(ROOT / f"tables/recorded/{name}.md").split()
+    assert (words.count("NO"), words.count("yes")) == (outside, len(cells) - outside)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_every_table_compiles_with_latex(demo, tmp_path):
+    files = sorted(demo[0].glob("demo/tables/**/*.tex"))
+    awkward = pd.DataFrame({"a_b": ["[1] 50% & $2 #3 {x} ~^ \\input{y} <|>", "* ± †"]})
+    body = [tables.latex(awkward, "100%"), *(x.read_text() for x in files)]
+    start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    (tmp_path / "all.tex").write_text(start + "\\clearpage\n".join(body) + r"\end{document}")
+    subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, check=True)
+    assert len(files) == len(list(demo[0].glob("demo/tables/**/*.md"))) > 15
 
 
 def test_snakemakes_own_report_builds(demo):

@@ -7,13 +7,14 @@ import pandas as pd
 from replication.apml.names import LOWER_IS_BETTER, MAIN
 from replication.claims import bootstrap
 from replication.claims.bootstrap import Estimate
+from replication.files import read_table
 
 RESAMPLES = 2000
 
 
 class Measurements:
     def __init__(self, measured: Iterable[str]) -> None:
-        self.frame = pd.concat(pd.read_csv(x, dtype={"style": str}) for x in measured)
+        self.frame = pd.concat(read_table(x, dtype={"style": str}) for x in measured)
         self._rows = dict(iter(self.frame.groupby(["method", "condition"])))
 
     def rows(self, method: str, condition: str = MAIN) -> pd.DataFrame:

@@ -1,10 +1,11 @@
-"""Percentile bootstrap intervals that resample whole clusters, such as songs."""
+"""Percentile bootstrap intervals that resample whole clusters, such as songs, and a jackknife."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import stats
 
 
 @dataclass(frozen=True)
@@ -50,3 +51,9 @@ def mean(
         drawn = rng.integers(len(total), size=(resamples, len(total)))
         resampled += len(stratum) / len(frame) * total[drawn].sum(1) / count[drawn].sum(1)
     return Estimate(float(frame["value"].mean()), resampled)
+
+
+def jackknife_margin(without: np.ndarray) -> np.ndarray:
+    """Half a 95% interval. `without` has a statistic with each of some equal groups left out."""
+    groups = len(without)
+    return stats.t.ppf(0.975, groups - 1) * np.sqrt(groups - 1) * without.std(axis=0)

@@ -36,8 +36,9 @@ def drawing(out: Outputs, height: float) -> Iterator[Figure]:
         if lines := out.caveats:
             note = textwrap.fill("Scale: " + ". ".join(lines) + ".", 140)
             figure.text(0.01, -0.01, note, va="top", fontsize=7, color="0.3")
-        for ending, metadata in ((".png", {}), (".pdf", {"CreationDate": None})):
-            with atomic(out.file(ending)) as scratch:
+        for file in (x for x in out.output if x.endswith((".png", ".pdf"))):
+            metadata = {"CreationDate": None} if file.endswith(".pdf") else {}
+            with atomic(file) as scratch:
                 figure.savefig(scratch, dpi=200, bbox_inches="tight", metadata=metadata)
 
 
@@ -49,11 +50,17 @@ def shared_legend(figure: Figure, axes: Axes, title: str | None = None) -> None:
 
 
 def intervals(
-    axes: Axes, frame: pd.DataFrame, rows: str, hue: str, label: str, null: float | None = 0
+    axes: Axes,
+    frame: pd.DataFrame,
+    rows: str,
+    hue: str,
+    label: str,
+    null: float | None = 0,
+    dodge: bool = True,
 ) -> None:
     """Each `value` as a point on its row, with a line from `ci_low` to `ci_high`."""
     names, groups = list(dict.fromkeys(frame[rows])), frame.groupby(hue, sort=False)
-    shifts = (np.arange(groups.ngroups) - (groups.ngroups - 1) / 2) * 0.6 / groups.ngroups
+    shifts = (np.arange(groups.ngroups) - (groups.ngroups - 1) / 2) * 0.6 / groups.ngroups * dodge
     for (name, group), shift, colour, marker in zip(
         groups, shifts, COLOURS, "osD^vX", strict=False
     ):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Outputs:
-    output: list[str]  # the files: any of .csv, .md, .png and .pdf
+    output: list[str]  # the files: any of .csv, .md, .tex, .png and .pdf
     scales: dict[str, str] = field(default_factory=dict)  # a label for each model or data set
 
     def file(self, ending: str) -> str:

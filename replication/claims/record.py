@@ -1,6 +1,7 @@
 """Makes a run's results the recorded ones, which the repository keeps and the docs quote."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,8 @@ from replication.files import copy, write_text
 
 
 def keep(files: list[str], output: str, root: str, weights: dict[str, str] | None = None) -> None:
-    """Files go under `recorded/` in their top folder. `weights` are by their place under `root`."""
-    places = {file: Path(root, file.replace("/", "/recorded/", 1)) for file in files}
+    """`weights` are by their place under `root`."""
+    places = {file: Path(root, _place(file)) for file in files}
     for file, place in places.items():
         if file.endswith("provenance.json") and place.exists():
             ours, recorded = (json.loads(x.read_bytes())["settings"] for x in (Path(file), place))
@@ -27,6 +28,12 @@ def keep(files: list[str], output: str, root: str, weights: dict[str, str] | Non
         copy(file, place)
     quotes.refresh_docs(Path(root))
     write_text(output, "".join(f"{place}\n" for place in places.values()))
+
+
+def _place(file: str) -> str:
+    """Tables and figures go under `recorded/` in their folder, and the report into the docs."""
+    file = re.sub(r"^runs/[^/]+/", "", file)
+    return file.replace("/", "/recorded/", 1) if "/" in file else f"docs/{file}"
 
 
 def shortfalls(ours: Any, recorded: Any, name: str = "") -> Iterator[str]:

@@ -7,7 +7,7 @@ import signal
 import sys
 
 from replication import __version__
-from replication.cli import compare, encode, generate, replicate, score, transcribe
+from replication.cli import compare, curves, encode, generate, replicate, score, transcribe
 from replication.errors import EncoreError
 
 
@@ -15,7 +15,7 @@ def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="encore", description="Few-shot music modelling.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (generate, score, compare, transcribe, encode, replicate):
+    for module in (generate, score, compare, transcribe, encode, replicate, curves):
         name, summary = module.__name__.rpartition(".")[2], module.__doc__
         command = commands.add_parser(name, help=summary, description=summary)
         module.add_arguments(command)

@@ -44,6 +44,23 @@ class Tasks:
     def tokens(self, episodes: Episodes) -> np.ndarray:
         return self.corpus.windows(episodes.rows, episodes.offsets, self.notes)
 
+    def split(
+        self, episodes: Episodes, shots: int, least: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The tokens of the first `shots` windows, and of the rest, which are the query.
+
+        The support is filled up to `least` windows. That moves no other window, so that results
+        for different numbers of shots are paired.
+        """
+        support, query = np.split(self.tokens(episodes), [shots], axis=1)
+        queried = Episodes(episodes.rows[:, shots:], episodes.offsets[:, shots:])
+        more = [self.tokens(self.apart_from(rng, queried)) for _ in range(least - shots)]
+        return np.concatenate([support, *more], axis=1), query
+
+    def apart_from(self, rng: np.random.Generator, query: Episodes) -> Episodes:
+        """One more window of each task, which shares nothing with its query."""
+        raise NotImplementedError
+
     def anywhere_in(self, rng: np.random.Generator, rows: np.ndarray) -> Episodes:
         """One window at a uniform place in each song."""
         last = np.maximum(self.lengths[rows] - self.notes, 0)

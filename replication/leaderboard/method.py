@@ -12,6 +12,7 @@ from replication.errors import FileError
 from replication.learning.maml import token_nll
 from replication.learning.params import Params
 from replication.learning.sampling import sample_tokens
+from replication.plugins import class_in
 
 
 class Method:
@@ -60,17 +61,9 @@ def build(source: str, settings: dict[str, Any], dtype: torch.dtype = torch.floa
         names = runpy.run_path(source, run_name="own_method")
     else:
         names = vars(importlib.import_module(f"{__package__}.methods.{source}"))
-    found = [
-        value
-        for value in names.values()
-        if isinstance(value, type)
-        and issubclass(value, Method)
-        and value.__module__ == names["__name__"]
-    ]
-    if len(found) != 1:
-        raise FileError(source, f"must define one subclass of Method, and defines {len(found)}")
+    kind = class_in(names, Method, source)
     try:
-        method = found[0](**settings)
+        method = kind(**settings)
     except TypeError as error:
         raise FileError(source, f"does not take the settings {settings} ({error})") from error
     method.dtype = dtype

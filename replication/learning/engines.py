@@ -3,6 +3,7 @@
 Parameters that have been adapted, and windows, have a task axis first.
 """
 
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -27,7 +28,7 @@ class FastEngine:
     def __init__(self, model: nn.Module, compute: Compute) -> None:
         self.model, self.mixed = accelerated(model), accelerated(model, compute.dtype)
         self.compute = compute
-        self.nll: Callable[..., Tensor] = Kernel(partial(window_nll, self.model), compute)
+        self.nll = Kernel(partial(window_nll, self.model), compute)
         self._step = Kernel(self._traceable_step, compute)
 
     def tasks_at_once(self, tasks: int, windows: int) -> int:
@@ -62,15 +63,21 @@ class HigherEngine:
     """The authors' way: the module as it is, in float32, one task after another."""
 
     def __init__(self, model: nn.Module, compute: Compute) -> None:
-        self.model, self.nll = model, partial(window_nll, model)
+        # A copy, because each call loads other parameters into it.
+        self.model = copy.deepcopy(model)
+
+    @torch.no_grad()
+    def nll(self, params: Params, windows: Tensor) -> Tensor:
+        return window_nll(self.model, params, windows)
 
     def tasks_at_once(self, tasks: int, windows: int) -> int:
         return 1
 
     def sgd_step(self, params: Params, support: Tensor, rate: float) -> Params:
-        self.model.load_state_dict({name: param[0] for name, param in params.items()})
+        self.model.load_state_dict({name: param[0] for name, param in params.items()}, strict=False)
         with self._adapted(support[0], InnerConfig(rate, 1), second_order=False) as adapted:
-            return {name: param.detach()[None] for name, param in adapted.named_parameters()}
+            found = dict(adapted.named_parameters())
+            return {name: found[name].detach()[None] for name in params}
 
     def maml(self, inner: InnerConfig, shots: int) -> Callable[..., Gradient]:
         def task_loss(task: Tensor) -> Tensor:
@@ -84,20 +91,20 @@ class HigherEngine:
         return lambda params, batch: self._backward(loss, params, batch[None])
 
     def _backward(self, loss: Callable[..., Tensor], params: Params, tasks: Tensor) -> Gradient:
-        self.model.load_state_dict(params)
+        self.model.load_state_dict(params, strict=False)
         self.model.zero_grad()
         total = torch.zeros((), device=tasks.device)
         for value in (loss(task) / len(tasks) for task in tasks):
             value.backward()
             total += value.detach()
-        grads: Any = [self.model.get_parameter(name).grad for name in params]
-        return total, grads
+        leaves = map(self.model.get_parameter, params)
+        return total, [torch.zeros_like(x) if x.grad is None else x.grad for x in leaves]
 
     @contextmanager
     def _adapted(self, support: Tensor, inner: InnerConfig, second_order: bool) -> Iterator[Any]:
         import higher  # here, because a bare node may lack it
 
-        sgd = torch.optim.SGD(self.model.parameters(), inner.rate)
+        sgd = torch.optim.SGD([x for x in self.model.parameters() if x.requires_grad], inner.rate)
         order = {"copy_initial_weights": not second_order, "track_higher_grads": second_order}
         with (
             # Fused attention and cuDNN's LSTM have no second derivative.

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from replication.learning.compute import Compute
 from replication.learning.engines import ENGINES
-from replication.learning.params import Params, per_task
+from replication.learning.params import Params, per_task, trainable
 from replication.learning.randomness import next_seed
 from replication.learning.seeding import seeded
 
@@ -27,7 +27,8 @@ class Condition:
 
 class Evaluator:
     def __init__(self, model: nn.Module, compute: Compute, engine: str = "fast") -> None:
-        self.params, self.compute = dict(model.state_dict()), compute
+        self.params, self.compute = trainable(model), compute
+        self.one_task_at_a_time = engine != "fast"
         # By whether dropout is on.
         self.engines = {
             on: ENGINES[engine](copy.deepcopy(model).train(on), compute) for on in (False, True)

@@ -11,6 +11,11 @@ Params = Mapping[str, Tensor]
 Module = TypeVar("Module", bound=nn.Module)
 
 
+def trainable(module: nn.Module) -> dict[str, Tensor]:
+    """Copies of its parameters, without buffers, frozen ones or second names of tied ones."""
+    return {k: x.detach().clone() for k, x in module.named_parameters() if x.requires_grad}
+
+
 def per_task(params: Params, tasks: int) -> dict[str, Tensor]:
     """The same parameters for each of `tasks` tasks, along a new first axis, without copying."""
     return {name: param.expand(tasks, *param.shape) for name, param in params.items()}

@@ -1,5 +1,6 @@
 """Continuing many windows at once, each task with its own weights."""
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -12,18 +13,26 @@ from replication.learning.params import Params, map_tasks
 
 @torch.inference_mode()
 def continue_windows(
-    model: nn.Module, params: Params, primes: Tensor, uniforms: Tensor, cached: bool = True
+    model: nn.Module,
+    params: Params,
+    primes: Tensor,
+    uniforms: Tensor,
+    cached: bool = True,
+    context: tuple[int, int] | None = None,
 ) -> Tensor:
     """Draws a token at temperature 1 for each of `uniforms`, (task, window, new token).
 
     With `cached`, the model must take a `KeyValueCache`, and any dropout masks of a token are
-    drawn once. Without, the whole prefix runs again for every token, with new masks.
+    drawn once. Without, the whole prefix runs again for every token, with new masks. With a
+    `context` of (length, stride), only its last tokens do, from a multiple of the stride.
     """
 
     def one_task(params: Params, primes: Tensor, uniforms: Tensor) -> Tensor:
         cache = KeyValueCache(primes.shape[-1] + uniforms.shape[-1])
 
         def next_logits(tokens: Tensor) -> Tensor:
+            if context and (excess := tokens.shape[1] - context[0]) > 0:
+                tokens = tokens[:, math.ceil(excess / context[1]) * context[1] :]
             inputs = (tokens[:, cache.length :], cache) if cached else (tokens,)
             return functional_call(model, dict(params), inputs)[:, -1]
 

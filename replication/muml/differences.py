@@ -1,5 +1,6 @@
 """The paired differences between the cells of Tables 2 and 4, which carry their findings."""
 
+import math
 from collections.abc import Iterator
 
 import pandas as pd
@@ -23,6 +24,13 @@ def _contrasts(runs: list[Run]) -> Iterator[tuple[str, Cell, Cell]]:
             yield name, (run, setting), (run._replace(method="baseline"), setting)
 
 
+def _seed_spread(seeds: dict[Run, list[pd.DataFrame]], *cells: Cell) -> dict[str, float]:
+    """Of the difference from one seed. Two models' seeds are independent, so variances add."""
+    a, b = (pd.Series([x[setting].mean() for x in seeds[run]]) for run, setting in cells)
+    spread = (a - b).std() if cells[0][0] == cells[1][0] else math.hypot(a.std(), b.std())
+    return {"seed_sd": spread, "seeds": min(len(a), len(b))}
+
+
 def differences(
     nll: dict[str, list[str]], reported: dict[str, str], out: Outputs, resamples: int
 ) -> None:
@@ -34,11 +42,14 @@ def differences(
         seeds = {run: [next(frames) for _ in nll[str(run)]] for run in runs}
         for name, *cells in _contrasts(runs):
             ours = [seed_mean(seeds[run], setting) for run, setting in cells]
-            theirs = [paper[run.method, run.model, setting] for run, setting in cells]
+            theirs = [
+                paper.get((run.method, run.model, setting), math.nan) for run, setting in cells
+            ]
             rows.append(
                 {"corpus": corpus, "difference": name}
                 | over_songs(ours[0] - ours[1], seeds[runs[0]][0], resamples).row()
                 | {"reported": theirs[0] - theirs[1]}
+                | _seed_spread(seeds, *cells)
                 | {"scale": weakest(*(out.scales[str(run)] for run, _ in cells))}
             )
     frame = pd.DataFrame(rows)
@@ -46,8 +57,10 @@ def differences(
         "Data": frame["corpus"].map(TITLES),
         "Difference": frame["difference"],
         "Ours [95% interval]": with_interval(frame),
-        "Paper": frame["reported"].map("{:z.2f}".format),
+        "Paper": frame["reported"].map("{:z.2f}".format, na_action="ignore"),
     }
+    if frame["seeds"].max() > 1:
+        shown["SD over seeds"] = frame["seed_sd"].map(tables.number)
     tables.write(
         frame,
         pd.DataFrame(shown),

@@ -8,6 +8,7 @@ from scipy.spatial.distance import pdist, squareform
 from replication.corpora.tokens import Corpus
 from replication.errors import EncoreError
 from replication.music.features import NAMES
+from replication.music.overlap import bandwidth, density
 from replication.music.token_style import style_of
 
 
@@ -38,6 +39,14 @@ class Distances:
     def between(self) -> np.ndarray:
         """(task, pair): from each task's items to those of all other tasks."""
         return np.stack([np.delete(self.matrix[own], own, axis=1).ravel() for own in self.members])
+
+    def densities(self, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of the distances within each task, and of those between tasks. The second is smoothed
+        as the first is, since its own bandwidth would be far narrower."""
+        within = self.within()
+        pairs = zip(self.between(), map(bandwidth, within), strict=True)
+        pooled = np.mean([density(x, at, width) for x, width in pairs], axis=0)
+        return np.stack([density(own, at) for own in within]), pooled
 
 
 def distance_label(feature: str) -> str:

@@ -5,20 +5,31 @@ from typing import NamedTuple
 METHODS = ("maml", "baseline")
 ARCHITECTURES = {"lakh": ("lstm", "transformer"), "maestro": ("transformer",)}
 PLOTTED = ["PS", "TP"]  # the style features of Figures 2 to 5
-TITLES = {
-    "lakh": "Lakh",
-    "maestro": "MAESTRO",
-    "maml": "MAML",
-    "baseline": "baseline",
-    "lstm": "LSTM",
-    "transformer": "Transformer",
-    "standard": "standard",
-    "zero_shot": "zero-shot",
-}
+
+
+class Titles(dict[str, str]):
+    def __missing__(self, name: str) -> str:
+        return name  # a researcher's own model, or a genre
+
+
+TITLES = Titles(
+    {
+        "lakh": "Lakh",
+        "maestro": "MAESTRO",
+        "maml": "MAML",
+        "baseline": "baseline",
+        "maml_early": "MAML (authors' step)",
+        "large_batch": "baseline with a large batch",
+        "lstm": "LSTM",
+        "transformer": "Transformer",
+        "standard": "standard",
+        "zero_shot": "zero-shot",
+    }
+)
 
 
 class Run(NamedTuple):
-    """One of the six models. As text, it is the model's key in settings and in jobs."""
+    """A model under a method. As text, it is the model's key in settings and in jobs."""
 
     corpus: str
     method: str

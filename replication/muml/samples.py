@@ -44,3 +44,14 @@ class Samples:
         rows = [style_overlap(*(style_of(x, self.encoding) for x in pair)) for pair in pairs]
         frame = pd.DataFrame(rows, index=self.tasks)
         return frame.assign(avg=frame.mean(axis=1))
+
+    def overlaps_without_each(self, groups: int) -> np.ndarray:
+        """(group, task, column of `overlaps`), less each group of samples and references."""
+        rows, found = np.arange(self.references.shape[1]), []
+        kept = [np.delete(rows, out) for out in np.array_split(rows, min(groups, len(rows)))]
+        for windows in zip(self.continuations, self.references, strict=True):
+            styles = [style_of(x, self.encoding) for x in windows]
+            some = ([{k: x[own] for k, x in style.items()} for style in styles] for own in kept)
+            found.append([list(style_overlap(*pair).values()) for pair in some])
+        cells = np.swapaxes(found, 0, 1)
+        return np.concatenate([cells, cells.mean(-1, keepdims=True)], -1)

@@ -91,5 +91,8 @@ def sinusoids(positions: Tensor, width: int) -> Tensor:
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
 
 
+ARCHITECTURES = {"lstm": LSTM, "transformer": Transformer}
+
+
 def build(architecture: str, **sizes: Any) -> nn.Module:
-    return {"lstm": LSTM, "transformer": Transformer}[architecture](**sizes)
+    return ARCHITECTURES[architecture](**sizes)

@@ -1,6 +1,6 @@
 """Sections 5.2 and 5.3, which sections 7.2 and 7.3 repeat: training by MAML or as the baseline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -14,10 +14,9 @@ from replication.learning.compute import Compute, Runtime
 from replication.learning.engines import ENGINES
 from replication.learning.gradients import Gradient
 from replication.learning.maml import InnerConfig, window_nll
-from replication.learning.params import Params, per_task
+from replication.learning.params import Params, per_task, trainable
 from replication.learning.randomness import generator
-from replication.learning.seeding import seeded
-from replication.muml import sec4_models
+from replication.muml import models
 from replication.muml.episodes import EpisodeConfig
 
 VALIDATION_WINDOWS, VALIDATED_AT_ONCE = 200, 25
@@ -28,7 +27,7 @@ class Config(training.TrainingConfig):
     corpus: str
     encoding: str
     method: str
-    model: dict[str, Any]  # the arguments of `sec4_models.build`
+    model: dict[str, Any]  # the architecture, and its arguments
     notes: int  # in a window
     batch: int  # tasks for MAML, and windows for the baseline
     learning_rate: float
@@ -37,13 +36,16 @@ class Config(training.TrainingConfig):
     engine: str = "fast"
 
 
-def train(tokens: str, output: str, config: Config, runtime: Runtime) -> Checkpoint:
+def train(
+    tokens: str, output: str, config: Config, runtime: Runtime, source: str | None = None
+) -> Checkpoint:
     corpus, episode, seed = Corpus.load(tokens), config.episode, config.seed
     windows = config.steps * config.batch * (episode.support + episode.query if episode else 1)
     compute = Compute.start(runtime, config.compute, windows)
-    with seeded(seed):
-        model = sec4_models.build(**config.model).to(compute.device)
-    engine = ENGINES[config.engine](model, compute)
+    model = models.initial(config.model, seed, config.notes, source).to(compute.device)
+    if (kind := models.engine_of(model, config.notes, config.engine, compute)) == "higher":
+        compute = replace(compute, dtype=torch.float32, compiled=False)
+    engine = ENGINES[kind](model, compute)
 
     if episode and config.inner:
         tasks = episode.tasks(corpus, corpus.split("train"))
@@ -68,13 +70,14 @@ def train(tokens: str, output: str, config: Config, runtime: Runtime) -> Checkpo
     places = held_out.anywhere_among(rng, held_out.songs, (1, VALIDATION_WINDOWS))
     validation = compute.tensor(held_out.tokens(places)).split(VALIDATED_AT_ONCE, dim=1)
 
+    @torch.no_grad()
     def validate(params: Params) -> float:
         nll = [window_nll(model.eval(), per_task(params, 1), part) for part in validation]
         model.train()
         return torch.cat(nll).mean().item()
 
     adam = {"rate": config.learning_rate}
-    start = config.checkpoint(model.state_dict(), tokens=corpus.digest, descent=adam)
+    start = config.checkpoint(trainable(model), tokens=corpus.digest, descent=adam)
     return training.train(start, gradient, validate, compute, runtime, output)
 
 

@@ -18,3 +18,8 @@ class GenreTasks(Tasks):
     def place(self, rng: np.random.Generator, tasks: np.ndarray) -> Episodes:
         rows = [rng.choice(self.members[task], self.windows, replace=False) for task in tasks]
         return self.anywhere_in(rng, np.stack(rows))
+
+    def apart_from(self, rng: np.random.Generator, query: Episodes) -> Episodes:
+        genres = (self.members[self.names.index(x)] for x in self.songs["task"][query.rows[:, 0]])
+        rows = [rng.choice(np.setdiff1d(*pair), 1) for pair in zip(genres, query.rows, strict=True)]
+        return self.anywhere_in(rng, np.stack(rows))

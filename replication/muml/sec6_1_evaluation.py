@@ -16,7 +16,7 @@ from replication.learning.compute import Compute, ComputeConfig, Runtime
 from replication.learning.evaluation import Condition, Evaluator
 from replication.learning.randomness import generator
 from replication.learning.resuming import Resumable
-from replication.muml import sec4_models
+from replication.muml import models, sec4_models
 from replication.muml.episodes import EpisodeConfig
 from replication.progress import label_of
 
@@ -31,16 +31,19 @@ class Protocol:
     seed: int
     compute: ComputeConfig
     engine: str = "fast"
+    source: str | None = None  # the file of a researcher's own model
     batches: int = 0
     batch: int = 0  # tasks
 
 
-def load(tokens: str, checkpoint: str, compute: Compute, engine: str) -> tuple[Corpus, Evaluator]:
-    corpus, trained = Corpus.load(tokens), Checkpoint.load(checkpoint)
-    trained.check_tokens(corpus.digest, checkpoint, tokens)
-    model = sec4_models.build(**trained.config["model"])
-    model.load_state_dict(trained.weights)
-    return corpus, Evaluator(model.to(compute.device), compute, engine)
+def load(
+    tokens: str, checkpoint: str, compute: Compute, protocol: Protocol
+) -> tuple[Corpus, Evaluator]:
+    corpus, saved = Corpus.load(tokens), Checkpoint.load(checkpoint)
+    saved.check_tokens(corpus.digest, checkpoint, tokens)
+    model = models.trained(saved, checkpoint, protocol.source).to(compute.device)
+    engine = models.engine_of(model, protocol.episode.notes, protocol.engine, compute)
+    return corpus, Evaluator(model, compute, engine)
 
 
 def score_tasks(
@@ -52,10 +55,12 @@ def score_tasks(
 ) -> pd.DataFrame:
     """A row per query window, with a column per condition."""
     corpus, shots = tasks.corpus, protocol.episode.support
+    most_support = max(how.support for how in conditions.values())
 
     def score_batch(number: int) -> dict[str, object]:
         drawn = tasks.draw(generator(protocol.seed, "test tasks", number), protocol.batch)
-        support, query = evaluator.compute.tensor(tasks.tokens(drawn)).tensor_split([shots], dim=1)
+        rng = generator(protocol.seed, "more support", number)
+        support, query = map(evaluator.compute.tensor, tasks.split(drawn, shots, most_support, rng))
         rng = generator(protocol.seed, "test dropout", number)
         places = {"row": drawn.rows[:, shots:], "offset": drawn.offsets[:, shots:]}
         return {**places, **evaluator.score(support, query, conditions, rng)}
@@ -90,10 +95,10 @@ def evaluate(
 ) -> None:
     windows = protocol.batches * protocol.batch * protocol.episode.query
     compute = Compute.start(runtime, protocol.compute, windows)
-    corpus, evaluator = load(tokens, checkpoint, compute, protocol.engine)
+    corpus, evaluator = load(tokens, checkpoint, compute, protocol)
     tasks = protocol.episode.tasks(corpus, corpus.split("test"))
     left_out = corpus.split("test")["task"].nunique() - len(tasks.names)
-    log.info(
+    log.debug(
         "%s on %s: %d tasks, %d too small", label_of(output), compute, len(tasks.names), left_out
     )
     with Resumable(output, compute.workers) as work:

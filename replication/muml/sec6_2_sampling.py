@@ -13,6 +13,7 @@ from replication.learning.randomness import generator, next_seed
 from replication.learning.resuming import Resumable
 from replication.learning.sampling import continue_windows
 from replication.learning.seeding import seeded
+from replication.muml.sec4_models import ROLES, Transformer
 from replication.muml.sec6_1_evaluation import Protocol, load
 
 WINDOWS_AT_ONCE = {"cpu": 200, "cuda": 2000}
@@ -30,7 +31,7 @@ class Sampling(Protocol):
 def sample(tokens: str, checkpoint: str, output: str, config: Sampling, runtime: Runtime) -> None:
     """The references are the task's query windows, which are the same for every model."""
     compute, how = Compute.start(runtime, config.compute), config.condition
-    corpus, evaluator = load(tokens, checkpoint, compute, config.engine)
+    corpus, evaluator = load(tokens, checkpoint, compute, config)
     tasks, rng = (
         config.episode.tasks(corpus, corpus.split("test")),
         generator(config.seed, "sampled tasks"),
@@ -40,7 +41,11 @@ def sample(tokens: str, checkpoint: str, output: str, config: Sampling, runtime:
     drawn = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     engine = evaluator.engines[how.dropout]
-    together = config.cached and config.engine == "fast"
+    # Only the paper's Transformer has a cache. Any other model sees as much as it did in training.
+    has_cache = isinstance(engine.model, Transformer)
+    context = None if has_cache else (ROLES * config.episode.notes - 1, ROLES)
+    cached = config.cached and has_cache
+    together = cached and not evaluator.one_task_at_a_time
     size = max(WINDOWS_AT_ONCE[compute.device] // config.episode.query, 1) if together else 1
     groups = [
         compute.tensor(drawn[name]).split(size) for name in ("support", config.primes, "uniforms")
@@ -53,7 +58,7 @@ def sample(tokens: str, checkpoint: str, output: str, config: Sampling, runtime:
             support, primes, uniforms = (x.flatten(0, 1)[None] for x in (support, primes, uniforms))
         with seeded(next_seed(generator(config.seed, "sample dropout", number))):
             params = evaluator.adapted(support, how)
-            new = continue_windows(engine.model, params, primes, uniforms, config.cached)
+            new = continue_windows(engine.model, params, primes, uniforms, cached, context)
         return {"continuations": new.flatten(0, 1).byte()}
 
     names = np.array(tasks.names)[chosen]
@@ -72,14 +77,18 @@ def _draw(tasks: Tasks, task: int, config: Sampling) -> dict[str, np.ndarray]:
     """Arrays of (episode, window, token). Each query window of an episode primes one sample."""
     rng, episode = generator(config.seed, "samples", task), config.episode
     shape = -(-config.samples // episode.query), episode.query
-    windows = tasks.tokens(tasks.place(rng, np.full(shape[0], task)))
+    drawn, more = (
+        tasks.place(rng, np.full(shape[0], task)),
+        generator(config.seed, "more support", task),
+    )
+    support, query = tasks.split(drawn, episode.support, config.condition.support, more)
     own = tasks.songs[tasks.songs["task"] == tasks.names[task]]
     return {
-        "support": windows[:, : episode.support],
-        "query": windows[:, episode.support :],
+        "support": support,
+        "query": query,
         "task": tasks.tokens(tasks.anywhere_among(rng, own, shape)),
         "any": tasks.tokens(tasks.anywhere_among(rng, tasks.songs, shape)),
-        "uniforms": rng.random((*shape, windows.shape[-1]), np.float32),
+        "uniforms": rng.random((*shape, query.shape[-1]), np.float32),
     }
 
 

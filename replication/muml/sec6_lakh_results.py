@@ -7,20 +7,24 @@ import pandas as pd
 import seaborn as sns
 
 from replication import command
-from replication.claims import figures, tables
+from replication.claims import bootstrap, figures, tables
 from replication.claims.outputs import Outputs
 from replication.claims.tables import number
 from replication.corpora.tokens import Corpus
+from replication.files import read_table
 from replication.learning.headers import read_header
 from replication.learning.randomness import generator
 from replication.muml.distances import Distances, distance_label, shown_range
 from replication.muml.names import PLOTTED, TITLES, Run
 from replication.muml.samples import Samples
 from replication.muml.windows import SETTINGS, over_songs, read_windows, seed_mean
-from replication.music.overlap import bandwidth, density, inter_distances, intra_distances
+from replication.music.overlap import density, inter_distances, intra_distances
 from replication.music.token_style import FEATURES, style_of
 
 BySeed = dict[str, list[str]]  # for each model, a file for each seed
+# One model's rows of overlaps: from each seed, and the two ends of their mean's 95% interval.
+Summary = tuple[list[pd.DataFrame], pd.DataFrame, pd.DataFrame]
+JACKKNIFE_GROUPS = 10
 
 
 def table2(
@@ -35,7 +39,7 @@ def table2(
     """Section 6.1."""
     rows = []
     for name, files in nll.items():
-        run, seeds, control = Run.named(name), read_windows(files), pd.read_csv(crossed[name])
+        run, seeds, control = Run.named(name), read_windows(files), read_table(crossed[name])
         windows, headers = seeds[0], [read_header(path) for path in checkpoints[name]]
         devices = sorted({stretch["device"] for header in headers for stretch in header["runs"]})
         step_alone = (control["adapted_only"] - control["zero_shot"]).mean()
@@ -48,6 +52,7 @@ def table2(
                 | over_songs(values, windows, resamples).row("nll")
                 | {
                     "std": sum(batches.std() for batches in by_batch) / len(seeds),
+                    "seed_sd": pd.Series([frame[setting].mean() for frame in seeds]).std(),
                     "nll_dropout_off": seed_mean(seeds, "zero_shot").mean()
                     + (step_alone if setting == "standard" else 0),
                     "nll_unleaked": unleaked.mean() if windows["leaked"].any() else values.mean(),
@@ -64,9 +69,12 @@ def table2(
     first = ["method", "model", "setting", "nll", "std", "ci_low", "ci_high", *paper.columns[3:]]
     frame = frame[first + [column for column in frame if column not in first]]
 
-    shown = frame[["method", "model", "setting"]].map(TITLES.get).rename(columns=str.capitalize)
+    shown = (
+        frame[["method", "model", "setting"]].map(TITLES.__getitem__).rename(columns=str.capitalize)
+    )
     shown["NLL"] = frame["nll"].map(number) + " ± " + frame["std"].map(number)
-    shown["Paper"] = frame["reported"].map("{:.2f} ± ".format) + frame["reported_std"].map(number)
+    theirs = frame["reported"].map("{:.2f} ± ".format) + frame["reported_std"].map(number)
+    shown["Paper"] = theirs.where(frame["reported"].notna())
     shown["Dropout off"] = frame["nll_dropout_off"].map(number)
     note = (
         "Nats per token, ± the standard deviation over test batches. As in the authors' code, "
@@ -78,17 +86,30 @@ def table2(
         note += ' "No leak" scores only songs that are not also training files.'
     note += f" A unigram model scores {frame['unigram_nll'].iloc[0]:.3f}."
     shown["Steps"] = frame["steps"].map("{:,}".format)
-    tables.write(frame, shown, out, title=title, note=note)
+    tables.write(frame, _with_seeds(shown, frame), out, title=title, note=note)
+
+
+def _with_seeds(shown: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
+    spread = frame["seed_sd"].map(number) + frame["seeds"].map(" ({})".format)
+    return shown.assign(**{"SD over seeds": spread}) if frame["seeds"].max() > 1 else shown
 
 
 def table3(
     samples: BySeed, matched: BySeed, reported: str, out: Outputs, steps: dict[str, int]
 ) -> None:
     """Section 6.2: a row for each genre and method."""
-    frame = overlaps(samples, matched, out, steps, lambda seeds: seeds.groupby(level=0).mean())
+    frame = overlaps(samples, matched, out, steps, by_genre)
     frame = frame.rename_axis("genre").sort_index(kind="stable").reset_index()
     title = "Table 3: style overlap on the test genres"
     write_overlaps(frame, ["genre", "method"], reported, out, title, "other windows of the genre")
+
+
+def by_genre(seeds: list[Samples]) -> Summary:
+    """The interval is a jackknife's, since a bootstrap would put repeats at a distance of 0."""
+    values = [found.overlaps() for found in seeds]
+    without = np.mean([found.overlaps_without_each(JACKKNIFE_GROUPS) for found in seeds], axis=0)
+    margin, mean = bootstrap.jackknife_margin(without), sum(values) / len(values)
+    return values, mean - margin, mean + margin
 
 
 def overlaps(
@@ -96,23 +117,25 @@ def overlaps(
     matched: BySeed,
     out: Outputs,
     steps: dict[str, int],
-    average: Callable[[pd.DataFrame], pd.DataFrame],
+    summarise: Callable[[list[Samples]], Summary],
 ) -> pd.DataFrame:
-    """`average` takes a row for each seed and task, and gives the rows of one method."""
-
-    def over_seeds(files: list[str]) -> pd.DataFrame:
-        return average(pd.concat([Samples.load(file).overlaps() for file in files]))
-
-    return pd.concat(
-        over_seeds(files).assign(
-            method=Run.named(name).method,
-            avg_matched=over_seeds(matched[name])["avg"],
-            steps=steps[name],
-            seeds=len(files),
-            scale=out.scales[name],
+    parts = []
+    for name, files in samples.items():
+        values, low, high = summarise(list(map(Samples.load, files)))
+        seeds, run = pd.concat(values).groupby(level=0), Run.named(name)
+        controls = pd.concat([Samples.load(file).overlaps() for file in matched[name]])["avg"]
+        parts.append(
+            seeds.mean()
+            .assign(method=run.method, model=run.model, seed_sd=seeds["avg"].std())
+            .assign(
+                avg_matched=controls.groupby(level=0).mean()
+                if run.corpus == "lakh"
+                else controls.mean()
+            )
+            .assign(steps=steps[name], seeds=len(files), scale=out.scales[name])
+            .join([low.add_suffix("_ci_low"), high.add_suffix("_ci_high")])
         )
-        for name, files in samples.items()
-    )
+    return pd.concat(parts)
 
 
 def write_overlaps(
@@ -123,14 +146,14 @@ def write_overlaps(
     title: str,
     baseline_primes: str,
 ) -> None:
-    paper = pd.read_csv(reported, index_col=keys)
-    frame = frame.join(paper["avg"].rename("reported_avg"), on=keys)
-    frame = frame[
-        [*keys, *FEATURES, "avg", "reported_avg", "avg_matched", "steps", "seeds", "scale"]
-    ]
+    paper = pd.read_csv(reported).assign(model="transformer").set_index([*keys, "model"])
+    theirs = frame[[*keys, "model"]].join(paper, on=[*keys, "model"])
+    first = [*keys, *FEATURES, "avg", "reported_avg", "avg_matched", "steps", "seeds", "scale"]
+    frame = frame.assign(reported_avg=theirs["avg"])
+    frame = frame[first + [column for column in frame if column not in first]]
 
-    shown = frame[keys].assign(method=frame["method"].map(TITLES)).rename(columns=str.capitalize)
-    theirs = frame[keys].join(paper, on=keys)
+    named = keys + ["model"] * (frame["model"].nunique() > 1)
+    shown = frame[named].map(TITLES.__getitem__).rename(columns=str.capitalize)
     for name in paper:
         shown[name] = frame[name].map(tables.number) + theirs[name].map(
             lambda value: "" if pd.isna(value) else f" ({value:.3f})"
@@ -143,7 +166,7 @@ def write_overlaps(
         + baseline_primes
         + '. "Matched" corrects that: both adapt and are primed with the references, dropout off.'
     )
-    tables.write(frame, shown, out, title=title, note=note)
+    tables.write(frame, _with_seeds(shown, frame), out, title=title, note=note)
 
 
 def figure2(samples: dict[str, str], out: Outputs, task: str) -> None:
@@ -188,13 +211,8 @@ def genre_distances(corpus: Corpus, items: int, seed: int) -> dict[str, Distance
 def draw_coherence(by_feature: dict[str, Distances], task: str, out: Outputs) -> None:
     with figures.drawing(out, 2.8) as canvas:
         for axes, feature in zip(canvas.subplots(1, 2), PLOTTED, strict=True):
-            distances = by_feature[feature]
-            within, between = distances.within(), distances.between()
-            at = shown_range(between)
-            each = np.stack([density(own, at) for own in within])
-            # Smoothed as the curves it is compared with: its own bandwidth would be far narrower.
-            widths = map(bandwidth, within)
-            pooled = np.mean([density(x, at, w) for x, w in zip(between, widths, strict=True)], 0)
+            at = shown_range(by_feature[feature].between())
+            each, pooled = by_feature[feature].densities(at)
             grey = axes.plot(
                 at, each.T, color="0.5", lw=0.5, alpha=max(0.15, min(6 / len(each), 0.6))
             )

@@ -25,6 +25,13 @@ class PieceTasks(Tasks):
         offsets = np.sort(cuts, axis=1) + self.notes * np.arange(self.windows)
         return Episodes(rows, rng.permuted(offsets, axis=1))
 
+    def apart_from(self, rng: np.random.Generator, query: Episodes) -> Episodes:
+        offsets = []
+        for length, taken in zip(self.lengths[query.rows[:, 0]], query.offsets, strict=True):
+            starts = np.arange(length - self.notes + 1)
+            offsets.append(rng.choice(starts[abs(starts - taken[:, None]).min(0) >= self.notes], 1))
+        return Episodes(query.rows[:, :1], np.stack(offsets))
+
 
 class OverlappingPieceTasks(PieceTasks):
     """Windows placed independently, as in the authors' last commit. Used by the audit only."""

@@ -1,13 +1,16 @@
 """Section 8: Tables 4 and 5 and Figures 4 and 5, on MAESTRO, by the methods of section 6."""
 
 import numpy as np
+import pandas as pd
 
 from replication import command
+from replication.claims import bootstrap
 from replication.claims.outputs import Outputs
 from replication.corpora.tokens import Corpus
 from replication.learning.randomness import generator
 from replication.muml import sec6_lakh_results as sec6
 from replication.muml.distances import Distances
+from replication.muml.samples import Samples
 from replication.muml.sec6_lakh_results import BySeed
 from replication.muml.sec7_maestro_setup import PieceTasks
 
@@ -26,10 +29,23 @@ def table4(
 
 
 def table5(
-    samples: BySeed, matched: BySeed, reported: str, out: Outputs, steps: dict[str, int]
+    samples: BySeed,
+    matched: BySeed,
+    reported: str,
+    out: Outputs,
+    steps: dict[str, int],
+    resamples: int,
 ) -> None:
     """Section 8.2: a row for each method, which is a mean over all test pieces."""
-    frame = sec6.overlaps(samples, matched, out, steps, lambda seeds: seeds.mean().to_frame().T)
+
+    def over_pieces(seeds: list[Samples]) -> sec6.Summary:
+        values = [found.overlaps() for found in seeds]
+        mean = pd.concat(values).groupby(level=0).mean()
+        rows = pd.DataFrame({k: bootstrap.mean(x, resamples).row() for k, x in mean.items()})
+        low, high = (rows.loc[[end]].reset_index(drop=True) for end in ("ci_low", "ci_high"))
+        return [x.mean().to_frame().T for x in values], low, high
+
+    frame = sec6.overlaps(samples, matched, out, steps, over_pieces)
     title, primes = "Table 5: style overlap on the test pieces", "windows of any test piece"
     sec6.write_overlaps(frame.reset_index(drop=True), ["method"], reported, out, title, primes)
 

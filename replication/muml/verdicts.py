@@ -1,7 +1,4 @@
-"""MuML's claims, each with the range in which it counts as replicated.
-
-The ranges were fixed before any model was tested, and must never be changed to suit a result.
-"""
+"""MuML's claims, each with the range in which it counts as replicated."""
 
 import math
 from collections.abc import Iterator
@@ -11,20 +8,17 @@ import pandas as pd
 from replication import command
 from replication.claims.outputs import Outputs, weakest
 from replication.claims.verdicts import Claim, judge, write_verdicts
-from replication.muml.names import ARCHITECTURES, PLOTTED, TITLES
+from replication.muml.controls import null_tables
+from replication.muml.names import ARCHITECTURES, METHODS, PLOTTED, TITLES
+from replication.muml.ranges import ABOVE_ZERO, COHERENT, DIFFERENCE, EQUAL_NLL, overlap_margin
 from replication.music.token_style import FEATURES
 
-DIFFERENCE, OVERLAP_AVERAGE, OVERLAP_CELL = 0.03, 0.05, 0.10  # either side of the paper's value
-# The paper calls methods identical that differ by up to its own "±".
-EQUAL_NLL = 0.10
-# A task is coherent if distances within it are, on average, under this fraction of those between.
-COHERENT = 0.90
-ABOVE_ZERO = 1e-6
 NLL_TABLES = {"lakh": "table2", "maestro": "table4"}
 Tables = dict[str, pd.DataFrame]
 
 
 def claims(measured: Tables, reported: Tables) -> list[Claim]:
+    measured = {name: _the_papers_rows(name, frame) for name, frame in measured.items()}
     return [
         *_song_counts(measured["table1"], reported["table1"]),
         *_likelihoods(measured, reported),
@@ -32,6 +26,13 @@ def claims(measured: Tables, reported: Tables) -> list[Claim]:
         *_overlaps("table5", "MAESTRO", ["method"], measured, reported),
         *_prose(measured, reported),
     ]
+
+
+def _the_papers_rows(name: str, frame: pd.DataFrame) -> pd.DataFrame:
+    """A run may add models of its own, of which the paper claims nothing."""
+    if name in ("table3", "table5"):
+        return frame[(frame["model"] == "transformer") & frame["method"].isin(METHODS)]
+    return frame.dropna(subset="reported") if name == "differences" else frame
 
 
 def _beside(paper: pd.DataFrame, ours: pd.DataFrame, keys: list[str]) -> list[tuple[dict, dict]]:
@@ -53,7 +54,7 @@ def _within(
     row: dict,
     column: str = "value",
 ) -> Claim:
-    interval = row.get("ci_low", math.nan), row.get("ci_high", math.nan)
+    interval = (row.get(f"{column}_{end}", row.get(end, math.nan)) for end in ("ci_low", "ci_high"))
     return Claim(item, claim, reported, low, high, row[column], row["scale"], *interval)
 
 
@@ -84,9 +85,13 @@ def _overlaps(
     for paper, row in _beside(reported[item], measured[item], keys):
         subject = " ".join(TITLES.get(paper[key], paper[key]) for key in keys)
         for name in [*FEATURES, "avg"]:
-            margin = OVERLAP_AVERAGE if name == "avg" else OVERLAP_CELL
             yield _near(
-                item, f"{corpus} overlap, {subject}, {name}", paper[name], margin, row, name
+                item,
+                f"{corpus} overlap, {subject}, {name}",
+                paper[name],
+                overlap_margin(name),
+                row,
+                name,
             )
 
 
@@ -108,7 +113,12 @@ def _prose(measured: Tables, reported: Tables) -> Iterator[Claim]:
     ours, theirs = (x["table5"].set_index("method")[FEATURES] for x in (measured, reported))
     lead, paper = ((x.loc["maml"] - x.loc["baseline"]).min() for x in (ours, theirs))
     name, scale = "MAML wins every style metric on MAESTRO", weakest(*measured["table5"]["scale"])
-    yield Claim("prose", name, paper, ABOVE_ZERO, math.inf, lead, scale)
+    weakest_feature = FEATURES[(ours.loc["maml"] - ours.loc["baseline"]).fillna(0).argmin()]
+    widths = measured["table5"].eval(f"{weakest_feature}_ci_high - {weakest_feature}_ci_low")
+    margin = math.hypot(*widths) / 2  # as for independent means, which is the cautious side
+    yield Claim(
+        "prose", name, paper, ABOVE_ZERO, math.inf, lead, scale, lead - margin, lead + margin
+    )
 
     coherence = measured["audit_coherence"].set_index(["corpus", "feature"]).to_dict("index")
     for feature in PLOTTED:
@@ -118,9 +128,14 @@ def _prose(measured: Tables, reported: Tables) -> Iterator[Claim]:
         yield _within("figure5", name, math.nan, 0, COHERENT, coherence["maestro", feature])
 
 
+def judged(measured: Tables, reported: Tables, known: str = "") -> pd.DataFrame:
+    nulls = {name: claims(x, reported) for name, x in null_tables(measured, reported).items()}
+    return judge("muml", claims(measured, reported), known, nulls)
+
+
 def write(measured: dict[str, str], reported: dict[str, str], known: str, out: Outputs) -> None:
     ours, theirs = ({k: pd.read_csv(v) for k, v in files.items()} for files in (measured, reported))
-    write_verdicts(judge("muml", claims(ours, theirs), known), out)
+    write_verdicts(judged(ours, theirs, known), out)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import pandas as pd
 
 from replication.claims import bootstrap
 from replication.errors import FileError
+from replication.files import read_table
 
 SETTINGS = ["standard", "zero_shot"]
 WINDOW = ["batch", "task", "digest", "offset"]
@@ -11,7 +12,7 @@ WINDOW = ["batch", "task", "digest", "offset"]
 
 def read_windows(files: list[str]) -> list[pd.DataFrame]:
     """Measurements that are to be paired, row for row."""
-    frames = [pd.read_csv(file, dtype={"digest": str}) for file in files]
+    frames = [read_table(file, dtype={"digest": str}) for file in files]
     for file, frame in zip(files, frames, strict=True):
         if not frame[WINDOW].equals(frames[0][WINDOW]):
             raise FileError(file, f"was measured on other test windows than {files[0]}")

@@ -7,6 +7,7 @@ from replication import command
 from replication.claims import figures, tables
 from replication.claims.outputs import Outputs
 from replication.corpora.musicnet import load
+from replication.files import read_table
 from replication.musicnet.sec3_3_training import split
 
 METRICS = ["average_precision", "precision", "recall"]
@@ -42,7 +43,7 @@ def table1(index: str, reported: str, out: Outputs, seed: int, audio: str, data:
 def results(measured: Measured) -> pd.DataFrame:
     """A row per composer, model and experiment, from the first base."""
     by_base = {
-        base: pd.concat(pd.read_csv(path).assign(model=int(n)) for n, path in files.items())
+        base: pd.concat(read_table(path).assign(model=int(n)) for n, path in files.items())
         for base, files in measured.items()
     }
     (base, frame), *_ = by_base.items()

@@ -61,6 +61,7 @@ class Ledger:
     def start(self, jobs: Iterable[Any]) -> None:
         """Refuses to replace a user's file, and puts aside what the jobs will make outdated."""
         self.entries = _read()  # again, since another run may share this folder
+        outdated = []
         self.pending = [job for job in jobs if job.output and job.output[0] in self.wanted]
         files = {Path(file): Path(job.log[0]) for job in self.pending for file in job.output}
         for file, log in files.items():
@@ -73,17 +74,18 @@ class Ledger:
                         "this workflow did not write it, or it was edited since. Move it away, "
                         "or run in another folder",
                     )
-                _put_aside(file)
+                outdated.append(file)
         changing = set(map(str, files))
         while later := {k for k, x in self.entries.items() if changing & set(x.get("inputs", []))}:
             for file in filter(Path.exists, map(Path, later)):
                 if "results" not in file.parts and self._is_ours(file):
-                    _put_aside(file)
+                    outdated.append(file)
             self.entries = {
                 k: {"contents": x.get("contents")} if k in later else x
                 for k, x in self.entries.items()
             }
             changing = later
+        _put_aside(outdated)
         self.entries |= {str(file): {"contents": None} for file in files}
         write_text(PATH, json.dumps(self.entries, indent=1))
 
@@ -114,7 +116,10 @@ def _read() -> dict[str, dict[str, Any]]:
     return json.loads(PATH.read_bytes()) if PATH.exists() else {}
 
 
-def _put_aside(file: Path) -> None:
-    (OUTDATED / file).parent.mkdir(parents=True, exist_ok=True)
-    file.replace(OUTDATED / file)
-    print(f"{file} is outdated, and is now in {OUTDATED}/")
+def _put_aside(files: list[Path]) -> None:
+    for file in dict.fromkeys(files):
+        (OUTDATED / file).parent.mkdir(parents=True, exist_ok=True)
+        file.replace(OUTDATED / file)
+    if files:
+        names = ", ".join(sorted({file.stem for file in files}))
+        print(f"These are outdated, and are now in {OUTDATED}/: {names}")

@@ -13,7 +13,7 @@ from replication.music.folders import styled_files
 
 # In the order in which they entered the digest.
 INPUTS = ["file", "index", "parts", "tokens", "tasks", "backbone", "embedder", "classifier"]
-INPUTS += ["start", "checkpoint", "checkpoints", "trials", "energies"]
+INPUTS += ["start", "checkpoint", "checkpoints", "trials", "energies", "source"]
 
 
 def files(path: Path, recipe: Any, config: dict[str, Any]) -> list[Path]:

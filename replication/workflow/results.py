@@ -21,6 +21,8 @@ from replication.files import json_digest
 from replication.workflow import code, release_0_3
 
 DIGEST = "[0-9a-f]{8}-[0-9a-f]{8}"
+# A label for other settings than the run's own. They enter the digest, and the label does not.
+VARIANT = r"\+[a-z0-9]+"
 
 
 class Wildcards(dict):
@@ -111,26 +113,35 @@ class Results:
 
     def __call__(self, rule: str, **wildcards: Any) -> Callable[[Any], Any]:
         """An input function that gives the rule's result. It passes on the wildcards of the rule
-        that asks, and these. One that is a list gives a list of results, as in `expand`."""
+        that asks, and these. One may be a function of those, and a list gives a list of results."""
 
         def files(asking: Any = ()) -> Any:
-            choices = {k: x if isinstance(x, list) else [x] for k, x in wildcards.items()}
-            each = (dict(zip(choices, x, strict=True)) for x in product(*choices.values()))
             given = dict(asking.items()) if asking else {}
+            values = {k: x(given | wildcards) if callable(x) else x for k, x in wildcards.items()}
+            choices = {k: x if isinstance(x, list) else [x] for k, x in values.items()}
+            each = (dict(zip(choices, x, strict=True)) for x in product(*choices.values()))
             paths = [self._as_input(self.path(rule, given | own)) for own in each]
-            return paths if any(isinstance(x, list) for x in wildcards.values()) else paths[0]
+            return paths if any(isinstance(x, list) for x in values.values()) else paths[0]
 
         return files
 
     def _as_input(self, path: str) -> str:
         """Snakemake would delete and redo a measurement whenever a token file is made again. No
         rule matches an absolute path, so that hides one until its checkpoint is trained again."""
-        if not (self.describing or _is_checkpoint(path)) and Path(path).exists():
-            checkpoints = map(Path, filter(_is_checkpoint, self.lineage([path])))
-            made = Path(path).stat().st_mtime
-            if all(x.exists() and x.stat().st_mtime <= made for x in checkpoints):
-                return str(Path(path).absolute())
-        return path.removeprefix(self.prefix)
+        if (
+            self.describing
+            or _is_checkpoint(path)
+            or not self._is_final(Path(path), self.recipes[path])
+        ):
+            return path.removeprefix(self.prefix)
+        return str(Path(path).absolute())
+
+    def _is_final(self, path: Path, recipe: Recipe) -> bool:
+        """It exists and, unless it is a checkpoint itself, is no older than those it rests on."""
+        if not path.exists() or _is_checkpoint(path.name):
+            return path.exists()
+        checkpoints = map(Path, filter(_is_checkpoint, self.lineage(recipe.inputs)))
+        return all(x.exists() and x.stat().st_mtime <= path.stat().st_mtime for x in checkpoints)
 
     def unfinished(self) -> str:
         """A constraint for `{digest}`. It hides finished checkpoints from every rule, which makes
@@ -147,18 +158,33 @@ class Results:
 
     def path(self, name: str, given: dict[str, Any]) -> str:
         rule = getattr(self.rules, name).rule
+        given = {"variant": ""} | given
         wildcards = {key: str(given[key]) for key in sorted(rule.wildcard_names - {"digest"})}
-        if (key := (name, *wildcards.values())) not in self._paths:
-            recipe = self.describe(rule, wildcards)
-            path = _filled(rule, wildcards, recipe.digest)
-            if self.config["accept_other_code"] and not Path(path).exists():
-                others = list(
-                    Path().glob(_filled(rule, wildcards, f"{recipe.digest[:8]}-????????"))
-                )
-                others = others or release_0_3.files(Path(path), recipe, self.config)
-                path = str(max(others, key=lambda x: x.stat().st_mtime, default=path))
-            self._paths[key], self.recipes[path] = path, recipe
+        recipe = self.describe(rule, wildcards)
+        if (key := (name, recipe.digest)) not in self._paths:
+            if wildcards.get("variant"):
+                plain = self.describe(rule, wildcards | {"variant": ""})
+                recipe = plain if plain.digest == recipe.digest else recipe
+            self._paths[key] = self._chosen(recipe)
+            self.recipes[self._paths[key]] = recipe
         return self._paths[key]
+
+    def _chosen(self, recipe: Recipe) -> str:
+        """Its own name, unless the result exists under another label or, if allowed, other code."""
+        path = Path(_filled(recipe.rule, recipe.wildcards, recipe.digest))
+        if path.exists():
+            return str(path)
+
+        def matches(digest: str) -> list[Path]:
+            return list(
+                Path().glob(_filled(recipe.rule, recipe.wildcards | {"variant": "*"}, digest))
+            )
+
+        others = [x for x in matches(recipe.digest) if self._is_final(x, recipe)]
+        if self.config["accept_other_code"]:
+            others = others or matches(f"{recipe.digest[:8]}-????????")
+            others = others or release_0_3.files(path, recipe, self.config)
+        return str(max(others, key=lambda x: x.stat().st_mtime, default=path))
 
     @plain_errors()
     def describe(self, rule: Any, wildcards: dict[str, str]) -> Recipe:
@@ -182,7 +208,7 @@ class Results:
         settings = json_digest(
             [
                 str(rule.output[0]).removeprefix(self.prefix).split("{")[0],
-                wildcards,
+                {key: value for key, value in wildcards.items() if key != "variant"},
                 options,
                 identities,
             ]
@@ -219,7 +245,7 @@ class Results:
 
     def _identity(self, file: str) -> str:
         if file in self.recipes or file in self.products:
-            return file.removeprefix(self.prefix)
+            return re.sub(VARIANT, "", file.removeprefix(self.prefix))
         if pin := self.pins.get(Path(file).name.removesuffix(".npz")):
             return pin
         if not Path(file).is_file():

@@ -1,5 +1,4 @@
 # The settings and input functions of audit.smk.
-AUDIT, FIRST = config["audit"], {"seed": SEEDS[0]}
 SEARCH = picked(AUDIT["adaptation"], "rates", "steps", "supports", "validation_tasks")
 # Each corpus in its own encoding, and in the one that the paper's text describes.
 ENCODED = {
@@ -11,12 +10,9 @@ BASELINE = {"method": "baseline", "model": "transformer", **FIRST}
 TRANSFORMERS, SAMPLERS = runs(model="transformer"), {
     x: {"sampler": x} for x in (*names.METHODS, "matched")
 }
-BY_METHOD = {run["method"]: run for run in runs(corpus="maestro").values()}
-SHOWN = [f"{kind}{n}" for kind in ("table", "figure") for n in range(1, 6)] + ["differences"]
-SHOWN += [
-    f"audit_{x}"
-    for x in ("dropout", "adaptation", "leak", "priming", "encoding", "coherence", "scoring")
-]
+BY_METHOD = {run["method"]: run for run in runs(PAPERS_RUNS, corpus="maestro").values()}
+BY_BATCH = runs(PAPERS_RUNS, corpus="maestro", method="maml") | LARGE_BATCH
+BY_BATCH |= runs(PAPERS_RUNS, corpus="maestro", method="baseline")
 
 
 def batches_of(tasks):
@@ -30,23 +26,24 @@ def tuning_seconds(w):
     return seconds(w, "maml", tasks * sum(SEARCH["supports"]) * max(SEARCH["steps"]))
 
 
-def outputs_of(*rule_names):
-    return [file for name in rule_names for file in getattr(rules, name).output]
+def crossed_batches(w):
+    """At most a tenth of the test's own batches, so that a quick check stays quick."""
+    found = batches_of(AUDIT["dropout_tasks"])(w)
+    return found | {"batches": min(found["batches"], math.ceil(test_batches(w) / 10))}
 
 
-def provenance_options(files, settings):
-    other_code = lambda wildcards: result.from_other_code(files(wildcards))
-    return Options(other_code=other_code, settings=settings | picked(config, "seeds", "test_seed"))
-
-
-def muml_settings():
-    """With each model's own steps and test batches, so that a smaller run shows as one."""
-    shared = picked(
-        config, "weights", "episode", "inner", "baseline_batch", "models", "audit", *CORPORA
-    )
-    steps = {name: config["steps_for"].get(name, config["steps"]) for name in RUNS}
-    return shared | {
-        "steps_for": steps,
-        "test_batches_for": {c: test_batches(w) for c, w in CORPORA.items()},
-        **ENGINE,
+def crossed_conditions(w):
+    return {
+        "standard": adapted(w, dropout=True),
+        "dropout_only": {"dropout": True},
+        "adapted_only": adapted(w, dropout=False),
+        "zero_shot": {},
     }
+
+
+def crossed_seconds(w):
+    return seconds(w, "score", 20 * math.prod(crossed_batches(w).values()))
+
+
+def first_weights(w):
+    return weights_by_seed(w)[0]

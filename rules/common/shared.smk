@@ -6,12 +6,13 @@ from pathlib import Path
 from replication.errors import EncoreError
 from replication.files import read_yaml
 from replication.version import PACKAGE, WORKFLOW
-from replication.workflow import machine, scale
-from replication.workflow.results import Options, Results, Unnamed, plain_errors
+from replication.workflow import machine, scale, settings
+from replication.workflow.results import VARIANT, Options, Results, Unnamed, plain_errors
 
 DEMO = "demo_" if config.get("demo") else ""
 # A module's prefix applies to every relative path, so the demos need an absolute one.
 ROOT = WORKFLOW if DEMO else Path(os.path.relpath(WORKFLOW))
+OUT = Path("runs", config["run"]) if config["run"] else Path()  # for tables, figures and reports
 ENVIRONMENT = str(WORKFLOW / "environment.yml")
 PINS = read_yaml(ROOT / "config/tokens.yaml")
 SEEDS, RESAMPLES = config["seeds"], config["audit"]["resamples"]
@@ -30,7 +31,8 @@ wildcard_constraints:
     digest=result.unfinished(),
     corpus="lakh|maestro",
     method="maml|baseline",
-    model="lstm|transformer",
+    model="[a-z][a-z0-9_]*",
+    variant=f"(?:{VARIANT})?",
     seed=r"\d+",
     name=r"\w+",
 
@@ -63,12 +65,17 @@ def picked(section, *keys):
 
 
 def table(name, paper=""):
-    stem = Path("tables", paper, DEMO + name)
-    return [report(f"{stem}.csv", category="Tables", labels={"item": name}), f"{stem}.md"]
+    stem = Path(OUT, "tables", paper, DEMO + name)
+    data = report(f"{stem}.csv", category="Tables", labels={"item": name})
+    return [data, f"{stem}.md", f"{stem}.tex"]
+
+
+def beside_tables(name, paper=""):
+    return str(Path(OUT, "tables", paper, DEMO + name))
 
 
 def figure(name, paper=""):
-    stem = Path("figures", paper, DEMO + name)
+    stem = Path(OUT, "figures", paper, DEMO + name)
     return [report(f"{stem}.png", category="Figures", labels={"item": name}), f"{stem}.pdf"]
 
 

@@ -5,6 +5,7 @@ test_batches: 1000
 episode: {support: 5, query: 5, notes: 40}
 inner: {rate: 0.003, steps: 1}
 baseline_batch: 32
+sampled_step: 2000  # of MAESTRO MAML
 models:
   lstm: {width: 128, depth: 2, dropout: 0.5}
   transformer: {width: 128, depth: 3, dropout: 0.1, heads: 8}

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 
 from replication.learning.fast.linear import linear, matmul
@@ -30,10 +31,12 @@ def accelerated(model: Module, dtype: torch.dtype = torch.float32) -> Module:
     for layer in model.modules():
         if type(layer) is nn.LSTM:
             layer.__class__ = FastLSTM
-    attends = any(isinstance(layer, nn.MultiheadAttention) for layer in model.modules())
+    kinds = [type(layer) for layer in model.modules()]
+    only_recurrent = FastLSTM in kinds and {*kinds[1:]} <= {FastLSTM, nn.Embedding, nn.Linear}
 
     def forward(*inputs: Any) -> Any:
-        with FastLayers(dtype == torch.bfloat16, attends):
+        # Stock attention layers call the fused kernels from inside, where they cannot be replaced.
+        with FastLayers(dtype == torch.bfloat16, not only_recurrent), sdpa_kernel(SDPBackend.MATH):
             return type(model).forward(model, *inputs)
 
     model.forward = forward
@@ -48,12 +51,12 @@ def windows_at_once(model: nn.Module) -> int:
 class FastLayers(TorchFunctionMode):
     """For one forward pass. Each method replaces the function in `REPLACED` that has its name."""
 
-    def __init__(self, bfloat16: bool, attends: bool) -> None:
+    def __init__(self, bfloat16: bool, exact_values: bool) -> None:
         super().__init__()
         # Trained attention is so sharp that rounding any value before it changes which token wins.
-        # The meta-gradient then points elsewhere, and MAML can collapse. So in a model with
-        # attention, the forward pass is float32 and only the derivatives' products are bfloat16.
-        self.bfloat16, self.exact_values = bfloat16, attends
+        # The meta-gradient then points elsewhere, and MAML can collapse. So except in a plain
+        # LSTM, the forward pass is float32 and only the derivatives' products are bfloat16.
+        self.bfloat16, self.exact_values = bfloat16, exact_values
         # For each tensor that only holds embeddings, side by side: their indices and tables.
         self.lookups: dict[Tensor, list[tuple[Tensor, Tensor]]] = {}
 
@@ -111,10 +114,13 @@ class FastLayers(TorchFunctionMode):
         return x * mask.to(x.dtype) * (1 / (1 - p))
 
     def scaled_dot_product_attention(
-        self, q: Tensor, k: Tensor, v: Tensor, is_causal: bool = False
+        self, q: Tensor, k: Tensor, v: Tensor, *more: Any, is_causal: bool = False, **options: Any
     ) -> Tensor:
         """Written out, because the fused kernels have no second derivative. On a CPU, queries go
         in blocks that skip the keys after them, which saves a third of the work."""
+        if more or options or q.ndim < 3:
+            options |= {"is_causal": True} if is_causal else {}
+            return F.scaled_dot_product_attention(q, k, v, *more, **options)
         batch, parts, start = q.shape[:-2], [], 0
         q, k, v = (x.flatten(0, -3) for x in (q * q.shape[-1] ** -0.5, k, v))
         for queries in q.split(QUERIES_AT_ONCE, 1) if is_causal and q.is_cpu else [q]:

@@ -55,12 +55,20 @@ class Kernel:
         return lambda tensors: pytree.tree_unflatten(run(*tensors), result_layouts[0])
 
 
+def traced(function: Callable[..., Any], *example: Any) -> Any:
+    """Other tensors that the function uses, such as a module's buffers, become constants."""
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    return make_fx(lambda *x: function(*x), tracing_mode="fake", _allow_non_fake_inputs=True)(
+        *example
+    )
+
+
 def compile_traced(function: Flat, example: list[Tensor]) -> Flat:
     """`torch.compile` refuses second derivatives, but a trace of them is an ordinary graph."""
     from torch._inductor import compile as compile_graph
-    from torch.fx.experimental.proxy_tensor import make_fx
 
-    graph = make_fx(function, tracing_mode="fake")(*example)
+    graph = traced(function, *example)
     graph.graph.eliminate_dead_code()
     graph.recompile()
     # The pattern matcher would swap in fused attention, and compile workers would take other

@@ -8,6 +8,7 @@ import pandas as pd
 from replication import command
 from replication.claims import figures, tables
 from replication.claims.outputs import Outputs
+from replication.corpora.tokens import Corpus
 from replication.learning.randomness import generator
 from replication.muml.names import TITLES, Run, corpus_title
 from replication.muml.samples import Samples
@@ -17,18 +18,24 @@ from replication.music.token_style import FEATURES, style_of
 
 SCALARS = ["PR", "PS", "TP"]
 DRAWS = 100  # of a smaller set of samples
-STRAY_EVERY = 3  # samples
 
 
 def run(
-    samples: dict[str, str], reported: dict[str, str], table1: str, out: Outputs, resamples: int
+    samples: dict[str, str],
+    reported: dict[str, str],
+    tokens: str,
+    out: Outputs,
+    few: int,
+    resamples: int,
 ) -> None:
-    rows, songs = [], pd.read_csv(table1, index_col="genre")["songs"]
+    rows, notes = [], Corpus.load(tokens).split("test").groupby("task")["notes"].sum()
     for name, path in samples.items():
         model, found = Run.named(name), Samples.load(path)
         paper = pd.read_csv(reported[model.corpus]).query("method == @model.method")
         by_genre, title = "genre" in paper, corpus_title(model.corpus, out.scales[name])
-        for reading, draws in _readings(found, songs if by_genre else None, min(resamples, DRAWS)):
+        # The authors primed the baseline with random test windows, so larger genres got more.
+        shares = notes[found.tasks] if by_genre and model.method == "baseline" else None
+        for reading, draws in _readings(found, shares, few, min(resamples, DRAWS)):
             for task, cells in draws.groupby(level=0) if by_genre else [("", draws)]:
                 cells = cells.assign(avg=cells.mean(axis=1)).groupby(level=1).mean()
                 theirs = paper[paper["genre"] == task] if by_genre else paper
@@ -56,9 +63,10 @@ def run(
         out,
         title="Audit 7: other ways to score the same samples",
         note="Mean overlap, and in brackets the mean distance of the seven cells from the paper's. "
-        f"Squared is the text's distance for {', '.join(SCALARS)}. Stray notes are a random pitch "
-        f"for one note in one sample of {STRAY_EVERY}. One per song keeps only as many samples and "
-        "references as the genre has songs, at random. The CSV has every cell.",
+        f"Squared is the text's distance for {', '.join(SCALARS)}. The authors drew only {few} "
+        "baseline samples for all genres together. Few samples keeps that many, shared out by the "
+        "genres' sizes; few references also scores them against their own primes alone, which is "
+        "what the authors saved. The CSV has every cell.",
     )
     with figures.drawing(out, 4.4) as figure:
         panels = figure.subplots(1, 2, sharey=True)
@@ -72,7 +80,7 @@ def run(
 
 
 def _readings(
-    found: Samples, songs: pd.Series | None, draws: int
+    found: Samples, shares: pd.Series | None, few: int, draws: int
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     """Overlaps by feature, indexed by task and draw."""
     ours, references = (
@@ -87,22 +95,23 @@ def _readings(
     def instead(windows: np.ndarray) -> pd.DataFrame:
         return framed(found.overlaps(windows)[FEATURES].to_dict("records"))
 
-    def fewer(counts: pd.Series, draw: int) -> list[dict[str, float]]:
-        rows = generator(0, "fewer samples", draw).permutation(found.references.shape[1])
-        return [
-            style_overlap(*({name: x[name][rows[:count]] for name in x} for x in pair))
-            for count, *pair in zip(counts, ours, references, strict=True)
-        ]
+    def fewer(
+        shares: pd.Series, primes: list[Features] | None, draw: int
+    ) -> list[dict[str, float]]:
+        rng, rows = generator(0, "fewer samples", draw), []
+        for task, count in enumerate(rng.multinomial(few, shares / shares.sum())):
+            kept = rng.permutation(found.references.shape[1])[: max(count, 2)]
+            against = {k: x[kept] for k, x in primes[task].items()} if primes else references[task]
+            rows.append(style_overlap({k: x[kept] for k, x in ours[task].items()}, against))
+        return rows
 
     yield "as tabled", framed(list(map(style_overlap, ours, references)))
     yield "squared", framed(list(map(_squared, ours, references)))
     yield "prime scored too", instead(np.concatenate([found.primes, found.continuations], -1))
-    strayed = found.continuations.copy()
-    last_pitch = strayed[:, ::STRAY_EVERY, -3]
-    last_pitch[:] = generator(0, "stray notes").integers(1, 128, last_pitch.shape)
-    yield "stray notes", instead(strayed)
-    if songs is not None:
-        yield "one per song", framed(*(fewer(songs[found.tasks], draw) for draw in range(draws)))
+    if shares is not None:
+        primes = [style_of(windows, found.encoding) for windows in found.primes]
+        yield "few samples", framed(*(fewer(shares, None, draw) for draw in range(draws)))
+        yield "few references", framed(*(fewer(shares, primes, draw) for draw in range(draws)))
 
 
 def _squared(samples: Features, references: Features) -> dict[str, float]:

@@ -27,9 +27,7 @@ def tune(tokens: str, checkpoint: str, output: str, config: Search, runtime: Run
 
     The choice sees only validation songs that are not also training files. Dropout is off.
     """
-    corpus, evaluator = load(
-        tokens, checkpoint, Compute.start(runtime, config.compute), config.engine
-    )
+    corpus, evaluator = load(tokens, checkpoint, Compute.start(runtime, config.compute), config)
     episode = replace(config.episode, support=max(config.supports))
     config, frames = replace(config, episode=episode), []
     grid = {
