@@ -122,6 +122,51 @@ def test_metadata_saved_by_a_spreadsheet_is_the_same_data(small_maestro, origin)
     assert small_maestro.obtain(origin, NOWHERE).equals(before)
 
 
+@pytest.fixture
+def titled(small_maestro, origin, monkeypatch):
+    """With letters that a Windows code page has and lacks, and spaces that are as published."""
+    text = (origin / CSV).read_text("utf-8").replace('Étude, No. 1"', 'Janáček’s  Étude "')  # noqa: RUF001
+    (origin / CSV).write_text(text, "utf-8")
+    monkeypatch.setattr(maestro, "TITLES", origin / "titles.json")
+    maestro.TITLES.write_text(maestro.titles_of(origin / maestro.FOLDER))
+    return text
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda x: x.encode("utf-8"),
+        lambda x: x.encode("cp1252", "replace"),
+        lambda x: x.replace("č", "c").encode("cp1252"),
+        lambda x: x.encode("mac_roman", "replace"),
+        lambda x: x.replace("  ", " ").replace(' "', '"').encode(),
+        lambda x: x.replace("Frédéric Chopin", " FRÉDÉRIC  chopin ", 1).encode(),
+    ],
+)
+def test_titles_are_the_published_ones_however_they_were_saved(
+    small_maestro, origin, titled, saved
+):
+    published = pd.read_csv(origin / CSV)
+    (origin / CSV).write_bytes(saved(titled))
+    expected = published["canonical_composer"] + ": " + published["canonical_title"]
+    assert small_maestro.obtain(origin, NOWHERE)["title"].tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("title", ["Étude, No. 9", "Étude", ""])
+def test_another_title_is_named_by_the_verification(small_maestro, origin, titled, title):
+    (origin / CSV).write_text(titled.replace("Étude, No. 0", title), "utf-8")
+    assert_explained(small_maestro, origin, NOWHERE, "gives 2004/0.midi another composer or title")
+
+
+def test_maestro_saved_by_excel_has_the_titles_of_the_published_file(data, tmp_path):
+    (tmp_path / maestro.FOLDER).mkdir()
+    (tmp_path / CSV).write_bytes((data / CSV).read_text("utf-8").encode("cp1252", "replace"))
+    published = pd.read_csv(data / CSV)
+    expected = published["canonical_composer"] + ": " + published["canonical_title"]
+    assert maestro.index(tmp_path / maestro.FOLDER)["title"].tolist() == expected.tolist()
+    assert maestro.titles_of(data / maestro.FOLDER) == maestro.TITLES.read_text()
+
+
 def test_lakh_comes_out_of_three_commits(origin, tmp_path):
     def git(*arguments):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
