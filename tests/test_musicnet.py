@@ -1,3 +1,4 @@
+import io
 import shutil
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn import metrics as sklearn
 
 from benchmarks import stock_musicnet
 from replication.corpora import synthesised
-from replication.corpora.layouts import WEIGHTS_FOLDERS
+from replication.corpora.layouts import METADATA, WEIGHTS_FOLDERS
 from replication.corpora.recordings import RATE, Recordings, timeline
 from replication.errors import FileError
 from replication.learning.compute import Compute
@@ -95,6 +96,15 @@ def test_the_split_has_the_papers_sizes(musicnet):
     assert by_composer.sum()[expected.index].tolist() == [3] * 5 + [2] * 2 + [1] * 3
 
 
+def in_units_of(samples, decimals=6):
+    def change(text):
+        labels = pd.read_csv(io.BytesIO(text))
+        times = (labels[["start_time", "end_time"]] / samples).round(decimals)
+        return labels.assign(**times).to_csv(index=False).encode()
+
+    return change
+
+
 @pytest.mark.parametrize(
     ("file", "change", "cause"),
     [
@@ -103,6 +113,15 @@ def test_the_split_has_the_papers_sizes(musicnet):
         ("train_labels/2.csv", lambda x: x.splitlines()[0], "lists no notes"),
         ("train_labels/2.csv", lambda x: x + b"5,9,200,1\n", "line 32 is not a start"),
         ("train_labels/2.csv", lambda x: x.replace(b",", b";"), "not a CSV file with start_time"),
+        ("train_labels/2.csv", lambda x: x + b"\n5,inf,60,1\n", "line 33 is not a start"),
+        ("train_labels/2.csv", in_units_of(RATE), "its notes end at .* must be in samples"),
+        ("train_labels/2.csv", in_units_of(RATE, 0), "its notes end at .* must be in samples"),
+        ("train_labels/2.csv", in_units_of(RATE / 1000), "its notes end at .* must be in samples"),
+        ("train_labels/2.csv", in_units_of(RATE / 1e6), "its notes end at .* must be in samples"),
+        (METADATA, lambda x: x + b"2,Bach\n", "line 8 lists recording 2 again"),
+        (METADATA, lambda x: x + b"7, \n", "line 8 lacks a composer"),
+        (METADATA, lambda x: x + b"seven,Bach\n", "line 8 lacks a composer, or a whole number"),
+        (METADATA, lambda x: x.splitlines()[0], "lists no recordings"),
     ],
 )
 def test_a_faulty_recording_is_named(noise, tmp_path, file, change, cause):
@@ -110,6 +129,23 @@ def test_a_faulty_recording_is_named(noise, tmp_path, file, change, cause):
     path.write_bytes(change(path.read_bytes()))
     with pytest.raises(FileError, match=f"{file}: {cause}"):
         Recordings.index(tmp_path / "copy")
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        (["Bach", "bach", "BACH", " Bach", "Bach ", "bach\xa0"], ["Bach"] * 6),
+        (["Dvořák", "Fauré", "Bach."] * 2, ["Dvorak", "Faure", "Bach"] * 2),
+        (["bach"] * 6, ["Bach"] * 6),
+        (["De Falla", "de  Falla", "de Falla"] * 2, ["de Falla"] * 6),
+        (["Bach", "Bache"] * 3, ["Bach", "Bache"] * 3),
+    ],
+)
+def test_case_spaces_and_order_make_no_other_composer(noise, tmp_path, typed, meant):
+    folder = shutil.copytree(noise[0], tmp_path / "copy")
+    listed = pd.read_csv(folder / METADATA).assign(composer=typed)
+    listed[::-1].rename(columns={"composer": "Composer "}).to_csv(folder / METADATA, index=False)
+    assert Recordings.index(folder).table["composer"].tolist() == meant
 
 
 def test_the_published_weights_reach_their_precision_on_real_audio(musicnet):

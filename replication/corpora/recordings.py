@@ -3,6 +3,7 @@
 import mmap
 import resource
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,7 @@ import pandas as pd
 from scipy.io import wavfile
 
 from replication.corpora.layouts import METADATA
+from replication.corpora.spelling import one_spelling
 from replication.errors import FileError
 from replication.files import digest, load_described, save_described
 
@@ -21,6 +23,8 @@ RATE, PITCHES = 44_100, 128
 LEAST_SAMPLES = 2 * RATE
 LABEL_COLUMNS = ["start_time", "end_time", "note"]
 OLDER_COLUMNS = {"start_sample": "start_time", "end_sample": "end_time", "midi_note": "note"}
+COMPOSERS = ["Bach", "Beethoven", "Brahms", "Cambini", "Dvorak"]
+COMPOSERS += ["Faure", "Haydn", "Mozart", "Ravel", "Schubert"]
 # Pages that were read count towards a process's memory until they are handed back.
 WINDOWS_BETWEEN_RELEASES = 2048
 
@@ -46,15 +50,15 @@ class Recordings:
     _unreleased: int = field(default=0, repr=False)
 
     @classmethod
-    def index(cls, folder: Path) -> "Recordings":
+    def index(cls, folder: Path, spellings: Sequence[str] = COMPOSERS) -> "Recordings":
         rows, changes, sounding, start = [], [], [], 0
-        for number, composer in read_csv(folder / METADATA, ["id", "composer"]).to_numpy():
+        for number, composer in read_metadata(folder, spellings=spellings).to_numpy():
             part = "test" if (folder / f"test_data/{number}.wav").exists() else "train"
             file = f"{part}_data/{number}.wav"
             samples = len(_mapped(folder / file).samples)
-            notes = _labels(folder / f"{part}_labels/{number}.csv")
+            notes = _labels(folder / f"{part}_labels/{number}.csv", samples)
             times, bits = timeline(notes, samples)
-            rows.append((int(number), composer, file, samples, len(notes)))
+            rows.append((number, composer, file, samples, len(notes)))
             changes.append(start + times)
             sounding.append(bits)
             start += samples
@@ -132,21 +136,60 @@ def timeline(notes: np.ndarray, samples: int) -> tuple[np.ndarray, np.ndarray]:
     return times[inside], np.packbits(steps.cumsum(0, np.int16) > 0, axis=1)[inside]
 
 
+def piano_roll(notes: np.ndarray, samples: int, at: np.ndarray) -> np.ndarray:
+    """Which pitches sound at each of the samples `at`, as (sample, pitch)."""
+    times, bits = timeline(notes, samples)
+    return np.unpackbits(bits[np.searchsorted(times, at, side="right") - 1], axis=1) > 0
+
+
 def read_csv(path: Path, columns: list[str]) -> pd.DataFrame:
+    """Those columns as text, by line number. Stray spaces and the header's case are ignored."""
     try:
-        rows = pd.read_csv(path, dtype=str, encoding_errors="replace").dropna(how="all")
-        return rows.rename(columns=OLDER_COLUMNS)[columns]
+        rows = pd.read_csv(
+            path,
+            dtype=str,
+            encoding_errors="replace",
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            index_col=False,
+        )
+        rows = rows.rename(columns=lambda x: x.strip().lower()).rename(columns=OLDER_COLUMNS)
+        rows = rows.set_axis(rows.index + 2).dropna(how="all")[columns].fillna("")
+        return rows.apply(lambda column: column.str.strip())
     except (OSError, KeyError, ValueError) as error:
-        raise FileError(path, f"not a CSV file with {', '.join(columns)} ({error})") from error
+        cause = f"not a CSV file with {', '.join(columns)}, separated by commas ({error})"
+        raise FileError(path, cause) from error
 
 
-def _labels(path: Path) -> np.ndarray:
+def read_metadata(folder: Path, *more: str, spellings: Sequence[str] = COMPOSERS) -> pd.DataFrame:
+    """`id`, `composer` and any `more` columns, in order of id, with one spelling for a composer."""
+    rows = read_csv(path := folder / METADATA, ["id", "composer", *more])
+    if rows.empty:
+        raise FileError(path, "lists no recordings")
+    if len(bad := rows.index[~rows["id"].str.fullmatch("[0-9]{1,9}") | (rows["composer"] == "")]):
+        raise FileError(path, f"line {bad[0]} lacks a composer, or a whole number as its id")
+    rows = rows.astype({"id": int}).assign(composer=one_spelling(rows["composer"], spellings))
+    if len(bad := rows.index[rows["id"].duplicated()]):
+        raise FileError(path, f"line {bad[0]} lists recording {rows['id'][bad[0]]} again")
+    return rows.sort_values("id")
+
+
+def _labels(path: Path, samples: int) -> np.ndarray:
     notes = read_csv(path, LABEL_COLUMNS).apply(pd.to_numeric, errors="coerce")
     if notes.empty:
         raise FileError(path, "lists no notes")
     start, end, pitch = (notes[column] for column in LABEL_COLUMNS)
-    if len(bad := notes.index[~((start <= end) & pitch.isin(range(PITCHES)))]):
-        raise FileError(path, f"line {bad[0] + 2} is not a start, a later end and a MIDI pitch")
+    valid = (start <= end) & np.isfinite(end - start) & pitch.isin(range(PITCHES))
+    if len(bad := notes.index[~valid]):
+        raise FileError(path, f"line {bad[0]} is not a start, a later end and a MIDI pitch")
+    # Read as samples, seconds or milliseconds are mere clicks at the recording's very start.
+    too_early = end.max() < samples / 20 and (end - start).median() < RATE / 20
+    if too_early or start.median() >= samples:
+        raise FileError(
+            path,
+            f"its notes end at {end.max():,.10g}, but its recording has {samples:,} samples. Times "
+            f"must be in samples; multiply seconds by {RATE:,}",
+        )
     return notes.to_numpy(np.int64)
 
 

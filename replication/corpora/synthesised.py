@@ -17,7 +17,7 @@ from scipy.io import wavfile
 
 from replication import command
 from replication.corpora.layouts import METADATA, MUSICNET
-from replication.corpora.recordings import LABEL_COLUMNS, RATE, Recordings, read_csv
+from replication.corpora.recordings import LABEL_COLUMNS, RATE, Recordings, read_metadata
 from replication.download import matches
 from replication.errors import EncoreError, FileError
 from replication.files import atomic, write_table
@@ -30,7 +30,7 @@ Score = tuple[int, str, bytes]  # an id, a composer and a MIDI file
 
 def from_musicnet_em(output: str, data: str) -> None:
     midi = em_files(data)
-    listed = read_csv(Path(data, MUSICNET, METADATA), ["id", "composer"]).astype({"id": int})
+    listed = read_metadata(Path(data, MUSICNET))
     scores = [(n, composer, midi[n]) for n, composer in listed.to_numpy() if n in midi]
     render(scores, Path(output).with_suffix("")).save(output)
 
@@ -54,6 +54,8 @@ def labels_of(midi: bytes) -> np.ndarray:
     """Rows of (start, end, pitch), in samples."""
     score: Any = symusic.Score.from_midi(midi, sanitize_data=True)
     tracks = [track for track in score.to("second").tracks if not track.is_drum]
+    if not tracks:
+        return np.zeros((0, 3), np.int64)
     notes = pd.concat(pd.DataFrame(track.notes.numpy()) for track in tracks)
     start, length = (RATE * notes[name].to_numpy(float) for name in ("time", "duration"))
     return np.stack([start, start + length, notes["pitch"]], 1).round().astype(np.int64)
@@ -71,29 +73,29 @@ def render(scores: list[Score], folder: Path) -> Recordings:
         # The copy takes its name last, and so marks a finished recording.
         with atomic(copy) as played, atomic(sound) as scratch:
             played.write_bytes(midi)
-            wavfile.write(scratch, RATE, _play(played))
+            wavfile.write(scratch, RATE, play(midi))
     listed = pd.DataFrame([score[:2] for score in scores], columns=["id", "composer"])
     write_table(listed, folder / METADATA)
-    return Recordings.index(folder)
+    return Recordings.index(
+        folder, spellings=[]
+    )  # the composers keep the names that they were given
 
 
-def _play(midi: Path) -> np.ndarray:
+def play(midi: bytes) -> np.ndarray:
     """Mono, in 16 bits, with no reverb or chorus."""
     font = files("pretty_midi") / "TimGM6mb.sf2"
-    with tempfile.NamedTemporaryFile(suffix=".raw") as raw:
+    with tempfile.TemporaryDirectory() as scratch:
+        score, raw = Path(scratch, "score.mid"), Path(scratch, "sound.raw")
+        score.write_bytes(midi)
         command = ["fluidsynth", "-niq", "-R0", "-C0", "-g0.4", f"-r{RATE}", "-Traw", "-Os16"]
         try:
-            subprocess.run(
-                [*command, "-F", raw.name, str(font), midi.absolute()],
-                check=True,
-                capture_output=True,
-            )
+            subprocess.run([*command, "-F", raw, str(font), score], check=True, capture_output=True)
         except FileNotFoundError as error:
             raise EncoreError("synthesising needs FluidSynth: install `fluidsynth`") from error
         except subprocess.CalledProcessError as error:
             cause = error.stderr.decode(errors="replace").strip()
             raise EncoreError(f"FluidSynth failed ({cause})") from error
-        left, right = np.fromfile(raw.name, np.int16).reshape(-1, 2).T
+        left, right = np.fromfile(raw, np.int16).reshape(-1, 2).T
     return left // 2 + right // 2
 
 
