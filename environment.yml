@@ -12,6 +12,7 @@ dependencies:
       - markdown-it-py==4.4.0
       - matplotlib==3.11.2
       - miditok==3.1.0
+      - mir_eval==0.8.2
       - music21==10.5.3
       - numpy==2.4.6
       - pandas==3.1.2

@@ -223,8 +223,64 @@ rule musicnet_verdicts:
         "python -m replication.musicnet.verdicts write {params} --output {output:q} --log {log:q}"
 
 
+rule musicnet_onsets:
+    """Train the onset network of `encore transcribe` again, on synthesised audio."""
+    input:
+        checkpoint=TRANSCRIBING_MODEL,
+    output:
+        "results/checkpoints/onsets-{digest}.safetensors",
+    log:
+        "results/logs/musicnet_onsets/onsets-{digest}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        **needs(mem_mb=2000, seconds=420),
+    params:
+        Options(DATA, contents=lambda w: layouts.of_recordings(config["data"], synthesised=True)),
+    shell:
+        "python -m replication.musicnet.onsets_training train {params} --output {output:q} --log {log:q}"
+
+
+rule musicnet_transcription:
+    """`encore transcribe` on synthesised passages of the test works."""
+    input:
+        checkpoint=TRANSCRIBING_MODEL,
+        onsets=PACKAGED_ONSETS,
+    output:
+        table("transcription", "musicnet"),
+    log:
+        "results/logs/musicnet_transcription.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        **needs(mem_mb=1000, seconds=80),
+    params:
+        Options(
+            DATA,
+            split="test",
+            contents=lambda w: layouts.of_recordings(config["data"], synthesised=True),
+        ),
+    shell:
+        "python -m replication.musicnet.onsets_evaluation write {params} --output {output:q} --log {log:q}"
+
+
+use rule musicnet_transcription as musicnet_retrained with:
+    """The same, for an onset network that is trained again."""
+    input:
+        checkpoint=TRANSCRIBING_MODEL,
+        onsets=result("musicnet_onsets"),
+    output:
+        table("retrained", "musicnet"),
+    log:
+        "results/logs/musicnet_retrained.log",
+
+
 rule musicnet_excerpts:
     """The published weights and `encore transcribe` on excerpts of the real audio."""
+    input:
+        onsets=PACKAGED_ONSETS,
     output:
         table("excerpts", "musicnet"),
     log:

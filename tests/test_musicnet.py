@@ -153,6 +153,7 @@ def test_the_published_weights_reach_their_precision_on_real_audio(musicnet):
     assert len(found) == 4
     for model in ("model2", "model4"):
         assert (found[f"ap_{model}"] - found[f"expected_ap_{model}"]).abs().max() < 0.02
+    assert found["note_f1"].mean() >= 0.35
     recorded = pd.read_csv(ROOT / "tables/recorded/musicnet/excerpts.csv").drop(columns="id")
     assert (found[recorded.columns] - recorded).abs().max(axis=None) < 0.02
 

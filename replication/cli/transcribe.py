@@ -1,11 +1,11 @@
-"""Turn a WAV or FLAC recording into MIDI, roughly."""
+"""Turn a recording into MIDI, roughly."""
 
 from argparse import SUPPRESS, ArgumentParser, Namespace
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("audio", metavar="AUDIO")
+    add("audio", metavar="AUDIO", help="a WAV, FLAC, MP3, OGG or AIFF file, among others")
     add("-o", "--output", required=True, metavar="OUT.mid", help="the file to write")
     add(
         "--weights",
@@ -14,6 +14,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         "(default: the published Model 4, a download of 4 MB on first use)",
     )
     add("--threshold", type=float, default=SUPPRESS, help="lower hears more notes (default 0.3)")
+    add(
+        "--tempo",
+        type=float,
+        default=SUPPRESS,
+        metavar="BPM",
+        help="the recording's quarter notes a minute, which set the file's grid (default 120)",
+    )
     add("--overwrite", action="store_true", help="replace the file if it exists")
 
 

@@ -9,6 +9,8 @@ NUMBERS, BASES = {n: {"number": n} for n in MUSICNET["run"]}, {
     x: {"base": x} for x in MUSICNET["bases"]
 }
 PRECISION = each(NUMBERS, **each(BASES, measured=result("musicnet_evaluate")))
+TRANSCRIBING_MODEL = result("musicnet_published", number=4)
+PACKAGED_ONSETS = os.path.relpath(PACKAGE / "musicnet/onsets.safetensors")
 # Seconds on one core for a step on all recordings, by model. They only give estimates.
 STEP_SECONDS = {"1": 0.03, "2": 0.008, "3": 0.05, "4": 0.06, "5": 2}
 
