@@ -66,21 +66,21 @@ def frames_of(planes: torch.Tensor, bands: torch.Tensor, network: OnsetNetwork) 
 
 def decode(stretches: Iterable[Frames], threshold: float, seconds_per_beat: float) -> Notes:
     """A note starts at each peak, and lasts until its pitch stops sounding or starts again."""
-    starts, stops, count, before = [], [], -LEAD, np.zeros((len(KEYS), 1), bool)
+    starts, switches, count, before = [], [], -LEAD, np.zeros((len(KEYS), 1), bool)
     # Only events are kept, as columns of (pitch, frame) and, for a start, its loudness.
     for frames in stretches:
         key, frame = np.nonzero(frames.onset > threshold)
         starts.append(np.stack([key, (count + frame).clip(0), frames.loudness[key, frame]]))
         on = np.hstack([before, frames.sounding])
         key, frame = np.nonzero(on[:, 1:] != on[:, :-1])
-        stops.append(np.stack([key, count + frame]))
+        switches.append(np.stack([key, count + frame]))
         count, before = count + frames.onset.shape[1], on[:, -1:]
-    begun, changes = np.hstack(starts), np.hstack(stops)
+    begun, changes = np.hstack(starts), np.hstack(switches)
     beats, parts = HOP / RATE / seconds_per_beat, []
-    for key, pitch in enumerate(KEYS):
-        _, start, loudness = begun[:, begun[0] == key]
+    for row, pitch in enumerate(KEYS):
+        _, start, loudness = begun[:, begun[0] == row]
         # A pitch's changes are on and off by turns, so an odd place says that it is sounding.
-        edges = np.append(changes[1, changes[0] == key], count)
+        edges = np.append(changes[1, changes[0] == row], count)
         place = np.searchsorted(edges[:-1], start + SHORTEST, side="right")
         stop = np.where(place % 2, edges[place], start + SHORTEST)
         stop = np.minimum(stop, np.append(start[1:], np.inf))
