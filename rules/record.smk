@@ -11,7 +11,7 @@ RECORDED = {
     ),
     "record_apml": (APML_SHOWN + outputs_of("apml_provenance"), {}),
     "record_musicnet": (MUSICNET_SHOWN + outputs_of("musicnet_provenance"), {}),
-    "record_musicnet_excerpts": (outputs_of("musicnet_excerpts"), {}),
+    "record_musicnet_excerpts": (outputs_of("musicnet_excerpts", "musicnet_transcription"), {}),
     "record_leaderboard": (outputs_of("leaderboard", "leaderboard_provenance"), {}),
     "record_generator": (
         table("generator") + outputs_of("generator_provenance"),

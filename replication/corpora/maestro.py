@@ -14,9 +14,8 @@ from replication.files import digest
 
 FOLDER = "maestro-v2.0.0"
 ARCHIVE_SHA256 = "ec2cc9d94886c6b376db1eaa2b8ad1ce62ff9f0a28b3744782b13163295dadf3"
-TITLES = (
-    CHECKSUMS / "maestro_titles.json"
-)  # each title's `Spelling`, by the digest of its file name
+# Each title's `Spelling`, by the digest of its file name.
+TITLES = CHECKSUMS / "maestro_titles.json"
 
 
 def index(folder: Path) -> pd.DataFrame:
