@@ -19,6 +19,7 @@ def sweep_points():
     points = {}
     for values in product(*OVER.values()) if OVER else []:
         point = settings.layered(config, *map(settings.nested, OVER, values))
+        point.pop("demo", None)  # the Snakefile adds it, and the schema does not know it
         point = settings.checked(point, WORKFLOW / "config/schema.yaml")
         label = json_digest(swept_values(point))[:8]
         VARIANTS[f"+{label}"], points[label] = point, {"variant": f"+{label}"}
