@@ -101,7 +101,7 @@ def _likelihood(found: Tables) -> Conclusion:
         "NLL, MAML minus baseline",
         lead["reported"],
         lead,
-        "A baseline with as many windows a step",
+        "Against a baseline with a larger batch",
         controlled,
         _explained(lead, controlled, -1, "MAML trains on more windows a step."),
     )
@@ -180,7 +180,9 @@ def write(measured: dict[str, str], out: Outputs, resamples: int) -> None:
         "Conclusion": frame["conclusion"],
         "Paper": frame["paper"].map(tables.number),
         "Ours": tables.with_interval(frame, "ours") + spread,
-        "Control": frame["control"] + ": " + frame["control_value"].map(tables.number),
+        "Control": frame["control"]
+        + ": "
+        + frame["control_value"].map(tables.number).replace("n/a", "not run"),
         "Verdict": outcomes(frame),
         "Cause": frame["cause"],
     }
@@ -203,8 +205,9 @@ def write(measured: dict[str, str], out: Outputs, resamples: int) -> None:
                 ),
             ]
             drawn = pd.DataFrame(points, columns=["label", "kind", "value", *ENDS])
+            drawn.loc[drawn["value"].isna(), "label"] += " (no number)"
             figures.intervals(axes, drawn, "label", "kind", "", row.no_effect, dodge=False)
-            axes.set_title(f"{row.conclusion}: {outcome}", loc="left", fontweight="bold")
+            axes.set_title(f"{row.conclusion}: {outcome}", loc="left", fontweight="bold", size=8)
             axes.set_xlabel(row.effect, fontsize=7)
 
 

@@ -43,7 +43,7 @@ class Ledger:
         outputs = [str(file.apply_wildcards(given)) for file in rule.output]
         asked, digest = given.pop("digest", None), results.describe(rule, given).digest
         if asked:
-            if asked != digest and not Path(outputs[0]).exists():
+            if asked != digest:
                 raise FileError(
                     outputs[0], f"these settings and this code give the digest {digest}"
                 )
