@@ -8,6 +8,7 @@ import symusic
 
 from replication.errors import FileError
 from replication.files import atomic
+from replication.music.events import ENDS_ALL_NOTES, respelled, with_tracks, without_packets
 from replication.music.notes import SECONDS_PER_BEAT, Notes
 from replication.music.stuck_notes import with_late_release, without_stuck_notes
 from replication.music.tempo import Tempi
@@ -28,19 +29,13 @@ def read_midi(path: str | Path, mend: bool = True) -> Notes:
 
 def read_timed(path: str | Path, mend: bool = True) -> tuple[Notes, Tempi]:
     """The same notes, and the file's tempo changes."""
-    try:
-        with open(path, "rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise FileError(path, str(error.strerror).lower()) from error
+    data = read_bytes(path)
     if cause := _refusal(data):
         raise FileError(path, cause)
     try:
-        score: Any = symusic.Score.from_midi(data, sanitize_data=True)
+        score, data = _parsed(data)
         end, count = score.end(), score.note_num()
-        released: Any = (
-            symusic.Score.from_midi(with_late_release(data), sanitize_data=True) if mend else score
-        )
+        released = _score(with_late_release(data)) if mend else score
     except (RuntimeError, ValueError) as error:
         detail = str(error).splitlines()[0]
         raise FileError(path, f"damaged or cut short ({detail})") from error
@@ -67,21 +62,44 @@ def read_timed(path: str | Path, mend: bool = True) -> tuple[Notes, Tempi]:
 
 def read_programs(path: str | Path) -> frozenset[int]:
     """The General MIDI programs of the pitched tracks of a file that `read_midi` accepts."""
-    score: Any = symusic.Score.from_midi(Path(path).read_bytes(), sanitize_data=True)
+    score, _ = _parsed(read_bytes(path))
     return frozenset(x.program for x in score.tracks if x.note_num() and not x.is_drum)
 
 
-def _refusal(data: bytes) -> str | None:
-    """Why a file cannot be read, as far as its size and its header tell."""
+def read_bytes(path: str | Path) -> bytes:
+    """The contents of a music file, unless it is empty or too large."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise FileError(path, str(error.strerror).lower()) from error
     if not data:
-        return "the file is empty"
+        raise FileError(path, "the file is empty")
     if len(data) > MAX_BYTES:
-        return f"larger than the limit of {MAX_BYTES // 2**20} MiB"
+        raise FileError(path, f"larger than the limit of {MAX_BYTES // 2**20} MiB")
+    return data
+
+
+def _parsed(data: bytes) -> tuple[Any, bytes]:
+    """The score, and the bytes that gave it. Respelling is slow, so it is done only if needed."""
+    score = _score(data := with_tracks(data, without_packets))
+    controls = (x.controls.numpy()["number"].tobytes() for x in score.tracks if len(x.controls))
+    if any(number in numbers for numbers in controls for number in ENDS_ALL_NOTES):
+        score = _score(data := with_tracks(data, respelled))
+    return score, data
+
+
+def _score(data: bytes) -> Any:
+    return symusic.Score.from_midi(data, sanitize_data=True)
+
+
+def _refusal(data: bytes) -> str | None:
+    """Why a file cannot be read, as far as its header tells."""
     if data.startswith(b"RIFF") and data[8:12] == b"RMID":
         return "MIDI in a RIFF wrapper is not supported; export it as a standard MIDI file"
     if not data.startswith(b"MThd"):
         return "not a MIDI file"
-    if len(data) < 14:
+    if len(data) < max(14, 8 + int.from_bytes(data[4:8])):
         return "cut short inside the header"
     if data[8:10] == b"\0\2":
         return "MIDI format 2 (independent sequences) is not supported; export it as format 1"

@@ -4,11 +4,10 @@ symusic ends the oldest open note of a pitch first. After a note that never ends
 its pitch would take the next one's end, and the last would be lost.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
-END_OF_TRACK = b"\xff\x2f\x00"
+from replication.music.events import END_OF_TRACK, NOTE_OFF, NOTE_ON, with_tracks
+
 MOST_STUCK = 4  # on one pitch and channel
 LONGEST_WAIT = b"\xff\x01\0\xff\xff\xff\x7f\xff\x01\0"  # between two empty texts
 Columns = dict[str, np.ndarray]
@@ -16,29 +15,19 @@ Columns = dict[str, np.ndarray]
 
 def with_late_release(data: bytes) -> bytes:
     """The same file, in which notes that never ended now end very late, and so can be seen."""
-    return b"".join(_chunks(data))
-
-
-def _chunks(data: bytes) -> Iterator[bytes]:
-    start = 0
-    while start < len(data):
-        stop = start + 8 + int.from_bytes(data[start + 4 : start + 8])
-        chunk = data[start:stop]
-        if chunk.startswith(b"MTrk") and chunk.endswith(END_OF_TRACK) and stop <= len(data):
-            body = chunk[8 : -len(END_OF_TRACK)] + _late_release(chunk) + END_OF_TRACK
-            chunk = b"MTrk" + len(body).to_bytes(4) + body
-        yield chunk
-        start = stop
+    return with_tracks(data, _late_release)
 
 
 def _late_release(track: bytes) -> bytes:
     """Lets go of every key that the track could have pressed, going by the bytes in it."""
-    channels = [channel for channel in range(16) if 0x90 + channel in track]
+    if not track.endswith(END_OF_TRACK):
+        return track
+    channels = [channel for channel in range(16) if NOTE_ON + channel in track]
     pitches = [pitch for pitch in range(128) if pitch in track]
     keys = b"".join(
-        bytes([0, 0x80 + channel, pitch, 0]) for channel in channels for pitch in pitches
+        bytes([0, NOTE_OFF + channel, pitch, 0]) for channel in channels for pitch in pitches
     )
-    return LONGEST_WAIT + keys * MOST_STUCK + b"\0"
+    return track[: -len(END_OF_TRACK)] + LONGEST_WAIT + keys * MOST_STUCK + b"\0" + END_OF_TRACK
 
 
 def without_stuck_notes(track: Columns, end: int) -> Columns:
