@@ -7,6 +7,7 @@ __version__ = "0.4.0"
 _HOMES = {
     "generate": "fewshot.generating",
     "score": "fewshot.scoring",
+    "rank_styles": "fewshot.scoring",
     "compare": "music.comparing",
     "transcribe": "musicnet.transcribing",
 }

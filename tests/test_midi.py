@@ -7,8 +7,7 @@ import pytest
 
 from replication.cli import main
 from replication.errors import FileError
-from replication.music.midi import MAX_BYTES, read_midi
-from replication.music.pieces import Piece
+from replication.music.midi import MAX_BYTES, read_midi, read_timed
 
 SCALE = [60, 62, 64, 65, 67, 69, 71, 72]
 
@@ -109,9 +108,13 @@ def test_tempo_changes_on_a_later_track_agree_with_mido(tmp_path):
     changes = [(480, 400_000), (5 * 480, 900_000)]
     midi.add_track().extend(mido.MetaMessage("set_tempo", time=t, tempo=x) for t, x in changes)
     midi.save(tmp_path / "a.kar")
-    piece = Piece.read(tmp_path / "a.kar")
-    assert piece.notes.pitch.tolist() == SCALE and piece.seconds_per_beat == 0.4
-    assert piece.tempi.seconds_between(0, 8) == pytest.approx(midi.length)
+    notes, tempi = read_timed(tmp_path / "a.kar")
+    assert notes.pitch.tolist() == SCALE and tempi.prevailing(notes) == 0.4
+    assert (
+        tempi.seconds_between(0, 8)
+        == tempi.seconds(notes.release)[-1]
+        == pytest.approx(midi.length)
+    )
 
 
 def test_encode_prints_csv_and_imports_no_torch(tmp_path):

@@ -12,7 +12,7 @@ from replication.files import digest
 from replication.music.duplicates import duplicate_groups
 from replication.music.encodings import faithful
 from replication.music.folders import styled_files
-from replication.music.pieces import read_usable
+from replication.music.pieces import read_usable, titled
 
 log = logging.getLogger(__name__)
 HELD_OUT = 0.15  # of a style's files, for testing and again for validation
@@ -21,10 +21,11 @@ HELD_OUT = 0.15  # of a style's files, for testing and again for validation
 def encode(output: str, collection: str) -> None:
     styles, rows, encoded, pitches = styled_files(collection), [], {}, []
     for piece in read_usable(Path(collection), list(styles)):
-        triples, name = faithful.encode(piece.notes), str(piece.path.relative_to(collection))
+        path, triples = piece.source.path, faithful.encode(piece.notes)
+        name = titled(path.relative_to(collection), piece.source.tune)
         key = digest(triples.tobytes())
         encoded[key] = key, piece.notes, triples
-        rows.append({"song": name, "task": styles[piece.path], "title": name, "digest": key})
+        rows.append({"song": name, "task": styles[path], "title": name, "digest": key})
         pitches.append(triples[triples[:, 1] > 0, 0])
     songs, group = pd.DataFrame(rows), duplicate_groups(pitches)
     duplicated = (np.bincount(group)[group] > 1) | songs["digest"].duplicated(keep=False)

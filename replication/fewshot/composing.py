@@ -14,7 +14,7 @@ from replication.learning.sampling import draw
 from replication.music.copying import Copies
 from replication.music.encodings import faithful
 from replication.music.encodings.triples import NO_TRIPLES, Triples
-from replication.music.notes import Notes
+from replication.music.notes import Notes, undoubled
 
 # The network was trained on rows of 512 notes: examples, the piece so far, and a new stretch.
 SHOWN, KEPT, STRETCH = 320, 96, 96
@@ -63,12 +63,6 @@ class Composer:
         row = as_row([*example_windows(self.songs, rng, SHOWN), own])
         onset = torch.tensor([so_far[:, 2].sum()])
         return Sampler(self.network, row, onset, start == len(so_far), STRETCH)
-
-
-def undoubled(notes: Notes) -> Notes:
-    """In order of onset and pitch, with only the longest of notes that start the same pitch."""
-    notes = notes[np.lexsort((-notes.duration, notes.pitch, notes.onset))]
-    return notes[np.append(True, (np.diff(notes.onset) > 0) | (np.diff(notes.pitch) > 0))]
 
 
 def _next_note(

@@ -22,7 +22,8 @@ def read_examples(like: Paths) -> list[Piece]:
         pieces.append(piece)
         notes += len(piece.notes)
         if notes > MAX_NOTES:
-            raise FileError(piece.path, f"takes the examples past the limit of {MAX_NOTES:,} notes")
+            cause = f"takes the examples past the limit of {MAX_NOTES:,} notes"
+            raise FileError(str(piece.source), cause)
     return pieces
 
 
@@ -30,7 +31,7 @@ def encoded(piece: Piece) -> Triples:
     try:
         return faithful.encode(piece.notes)
     except EncoreError as error:
-        raise FileError(piece.path, str(error)) from error
+        raise FileError(str(piece.source), str(error)) from error
 
 
 def first_note(triples: Triples) -> int:

@@ -4,6 +4,7 @@ import math
 import secrets
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import mode
 
 import numpy as np
 
@@ -15,13 +16,15 @@ from replication.files import atomic, check_writable
 from replication.learning.compute import one_thread
 from replication.learning.randomness import generator
 from replication.music.audio import preview_wav
-from replication.music.encodings.triples import NO_TRIPLES
+from replication.music.encodings import faithful
+from replication.music.encodings.triples import NO_TRIPLES, Triples
 from replication.music.midi import check_midi_name, write_midi
-from replication.music.notes import Notes, concatenate
-from replication.music.pieces import LEAST_NOTES, Paths, Piece
+from replication.music.notes import Notes, concatenate, undoubled
+from replication.music.pieces import LEAST_NOTES, Paths, Piece, Source
 
 MAX_NOTES, MAX_SAMPLES = 50_000, 1000
 PREVIEW_SECONDS = 600
+TELLING_OPENING = 48  # notes, which are enough to tell a beat and a metre
 REGISTER = 6  # semitones: how far an example's note sways the loudness of others
 
 
@@ -63,25 +66,61 @@ def generate(
         check_writable(file, overwrite)
 
     examples = read_examples(like)
-    start = [Piece.read(opening, 1 if examples else LEAST_NOTES)] if opening else []
-    examples = examples or start
-    if not examples:
+    start = [Piece.read(Source.only(opening), 1 if examples else LEAST_NOTES)] if opening else []
+    if not examples and not start:
         raise EncoreError("give at least one example, or an opening")
+    # Each example's shortest common note must be the same token, or the piece would change pace.
+    steps = mode([x.metre.steps_per_beat for x in examples or start if x.metre] or [2])
+    examples, start = ([x.regrouped(steps) for x in pieces] for pieces in (examples, start))
+    songs = [encoded(piece) for piece in examples or start]
     # The lower median, since the mean of two tempi is that of neither example.
-    beat = float(np.quantile([x.seconds_per_beat for x in start or examples], 0.5, method="lower"))
-    loudness = _loudness(start or examples)
-    composer = Composer(stored.load(weights), [encoded(piece) for piece in examples])
-    before = encoded(start[0]) if start else NO_TRIPLES
+    middle = sorted(examples or start, key=lambda x: x.seconds_per_beat)[(len(songs) - 1) // 2]
+    lead = _opening(start[0], middle) if start else _no_opening(middle)
+    loudness, composer = _loudness(start or examples), Composer(stored.load(weights), songs)
 
     pieces = []
     for number, files in enumerate(outputs):
         with one_thread():
-            new = composer.compose(notes, generator(seed, "generate", number), temperature, before)
+            rng = generator(seed, "generate", number)
+            new = composer.compose(notes, rng, temperature, lead.triples)
         new = replace(new, velocity=loudness[new.pitch], duration=_playable_durations(new))
-        whole = concatenate([*(piece.notes for piece in start), new])
+        whole, beat = lead.followed_by(new), lead.seconds_per_quarter
         pieces.append(Generated(files, whole, 60 / beat, composer.longest_copy(new), seed))
-        _save(whole, len(whole) - len(new), beat, files)
+        _save(whole, len(lead.notes), beat, files)
     return pieces
+
+
+@dataclass(frozen=True)
+class Lead:
+    """What comes before the new notes, and the note values and tempo that they are written in."""
+
+    notes: Notes  # as saved, in quarter notes
+    triples: Triples  # as the network reads them
+    quarter_notes: float  # in one of the network's beats
+    seconds_per_quarter: float
+
+    def followed_by(self, new: Notes) -> Notes:
+        beats = new.onset - self.triples[:, 2].sum() / faithful.STEPS_PER_BEAT
+        onset = self.notes.release.max(initial=0) + beats * self.quarter_notes
+        # Thirds of a beat leave errors of rounding in note values that are whole.
+        onset, duration = np.round([onset, new.duration * self.quarter_notes], 9)
+        return concatenate([self.notes, replace(new, onset=onset, duration=duration)])
+
+
+def _no_opening(example: Piece) -> Lead:
+    quarter = example.seconds_per_beat / example.quarter_notes
+    return Lead(concatenate([]), NO_TRIPLES, example.quarter_notes, quarter)
+
+
+def _opening(piece: Piece, example: Piece) -> Lead:
+    notes, tempi = piece.source.read()
+    notes, quarter = notes[np.lexsort((notes.pitch, notes.onset))], tempi.prevailing(notes)
+    if piece is example or len(piece.notes) >= TELLING_OPENING:
+        return Lead(notes, encoded(piece), piece.seconds_per_beat / quarter, quarter)
+    # A few notes do not show their beat, so they are taken to be in the examples' note values.
+    scale = example.quarter_notes
+    read = replace(notes, onset=notes.onset / scale, duration=notes.duration / scale)
+    return Lead(notes, faithful.encode(undoubled(read)), scale, quarter)
 
 
 def _check_range(name: str, value: float, low: float, high: float) -> None:

@@ -52,9 +52,9 @@ def features(pieces: Sequence[Notes]) -> Features:
         "PR": span(notes.pitch),
         "PS": tally(1, 0, to_next(np.abs(np.diff(notes.pitch)))) / gaps,
         "TP": (tally(128, notes.pitch) > 0).sum(axis=1, keepdims=True),
-        "PCH": _shares(tally(12, notes.pitch % 12, notes.duration * notes.velocity)),
+        "PCH": shares(tally(12, notes.pitch % 12, notes.duration * notes.velocity)),
         "PCTM": _pitch_class_transitions(notes, piece, len(pieces)),
-        "NLH": _shares(tally(12, length)),
+        "NLH": shares(tally(12, length)),
         "NLTM": tally(144, to_next(length[:-1] * 12 + length[1:]), to_next(follows)),
         "NC": count[:, None],
         "IOI": span(notes.onset) * SECONDS_PER_BEAT / gaps,
@@ -62,8 +62,8 @@ def features(pieces: Sequence[Notes]) -> Features:
     return {name: values.astype(np.float64) for name, values in found.items()}
 
 
-def _shares(counts: np.ndarray) -> np.ndarray:
-    total = counts.sum(axis=1, keepdims=True)
+def shares(counts: np.ndarray) -> np.ndarray:
+    total = counts.sum(axis=-1, keepdims=True)
     return counts / np.where(total > 0, total, 1)
 
 

@@ -54,3 +54,17 @@ def concatenate(parts: list[Notes]) -> Notes:
     """The notes of all parts, at unchanged times."""
     columns = zip(*(vars(part).values() for part in parts), strict=True)
     return Notes(*map(np.concatenate, columns)) if parts else Notes.of([], [], [])
+
+
+def undoubled(notes: Notes) -> Notes:
+    """In order of onset and pitch. Notes that start the same pitch together become one, as long
+    as the longest and as loud as the loudest."""
+    # Complex numbers sort by one part and then the other, several times faster than `lexsort`.
+    key = notes.onset + 1j * notes.pitch
+    order = np.argsort(key, kind="stable")
+    first = np.flatnonzero(np.append(True, np.diff(key[order]) != 0))
+    kept, again = notes[order[first]], np.delete(np.arange(len(notes)), first)
+    twin, doubles = np.searchsorted(first, again) - 1, notes[order[again]]
+    np.maximum.at(kept.duration, twin, doubles.duration)
+    np.maximum.at(kept.velocity, twin, doubles.velocity)
+    return kept

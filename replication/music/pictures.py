@@ -1,5 +1,6 @@
 """The pictures that the commands draw."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from replication.files import atomic
-from replication.music.comparing import Comparison
-from replication.music.features import NAMES
+from replication.music.comparing import NAMES, Comparison
 from replication.music.notes import Notes
 
 BLUE, ORANGE, GREY = "#0173b2", "#de8f05", "0.55"
@@ -35,19 +35,26 @@ def draw_notes(axes: Axes, notes: Notes, given: int) -> None:
 
 
 def distance_curves(comparison: Comparison, names: list[str], path: str | Path) -> None:
-    figure = Figure(figsize=(10, 7.5), layout="constrained")
-    looks = [(BLUE, "-"), (ORANGE, "-."), ("0.15", ":")]
-    for axes, name in zip(figure.subplots(3, 3).flat, NAMES, strict=True):
-        found = comparison.densities[name]
+    figure = Figure(figsize=(12, 9.5), layout="constrained")
+    looks, baseline = [(BLUE, "-"), (ORANGE, "-."), ("0.15", ":")], comparison.baseline
+    for number, name in enumerate(NAMES, 1):
+        axes, found = figure.add_subplot(4, 4, number), comparison.densities[name]
         curves = [*found.within, found.between]
         for curve, (colour, dashes) in zip(curves, looks, strict=True):
             axes.plot(found.at, curve, color=colour, ls=dashes)
         end = max(found.at[np.searchsorted(np.cumsum(curve), 0.99)] for curve in curves)
         axes.set(xlim=(0, end), ylim=(0, None), yticks=[], xlabel="Distance between two pieces")
-        axes.set_title(f"{NAMES[name].capitalize()}: overlap {found.overlap:.2f}", fontsize=10)
-    labels = [*(f"within {name}" for name in names), "between them"]
-    for text in figure.legend(axes.lines, labels, loc="outside upper center", ncols=3).get_texts():
+        axes.locator_params(axis="x", nbins=4)
+        same = f"one style {baseline[name].low:.2f} to {baseline[name].high:.2f}"
+        title = f"{NAMES[name].capitalize()}\noverlap {found.overlap:.2f}; {same}"
+        axes.set_title(title, fontsize=10)
+    # No font can draw the stand-ins that Python uses for a name's bytes that are not UTF-8.
+    names = [os.fsencode(name).decode(errors="replace") for name in names]
+    labels = [*(f"within {side}: {x}" for side, x in zip("AB", names, strict=True)), "between them"]
+    legend = figure.legend(axes.lines, labels, loc="outside upper center", ncols=3)
+    for text in legend.get_texts():
         text.set_parse_math(False)  # a folder's name may hold dollar signs
+    figure.supxlabel(comparison.verdict, fontsize=11, wrap=True)
     _save(figure, path)
 
 

@@ -10,6 +10,7 @@ from replication.music.events import END_OF_TRACK, NOTE_OFF, NOTE_ON, with_track
 
 MOST_STUCK = 4  # on one pitch and channel
 LONGEST_WAIT = b"\xff\x01\0\xff\xff\xff\x7f\xff\x01\0"  # between two empty texts
+NOTE_OFFS = np.array([[(0, NOTE_OFF + c, p, 0) for p in range(128)] for c in range(16)], np.uint8)
 Columns = dict[str, np.ndarray]
 
 
@@ -24,9 +25,7 @@ def _late_release(track: bytes) -> bytes:
         return track
     channels = [channel for channel in range(16) if NOTE_ON + channel in track]
     pitches = [pitch for pitch in range(128) if pitch in track]
-    keys = b"".join(
-        bytes([0, NOTE_OFF + channel, pitch, 0]) for channel in channels for pitch in pitches
-    )
+    keys = b"".join(NOTE_OFFS[channel, pitches].tobytes() for channel in channels)
     return track[: -len(END_OF_TRACK)] + LONGEST_WAIT + keys * MOST_STUCK + b"\0" + END_OF_TRACK
 
 

@@ -30,6 +30,12 @@ class Tempi:
     def seconds_between(self, start: float, stop: float) -> float:
         return float(self.beats_between(start, stop) @ self.seconds_per_beat)
 
+    def seconds(self, beats: np.ndarray) -> np.ndarray:
+        """The time at each of those beats."""
+        elapsed = np.append(0, np.cumsum(np.diff(self.starts) * self.seconds_per_beat[:-1]))
+        last = np.searchsorted(self.starts, beats, side="right") - 1
+        return elapsed[last] + (beats - self.starts[last]) * self.seconds_per_beat[last]
+
     def prevailing(self, notes: Notes) -> float:
         """The median length of a beat while the notes play, which a final ritardando leaves be."""
         beats = self.beats_between(notes.onset.min(), notes.release.max())
