@@ -112,7 +112,8 @@ def test_shuffled_jigs_and_jigs_off_the_beat_fail_the_feature_that_sees_them(jig
     assert found.overlap["MO"] < 0.3 and found.overlap["PCH"] > 0.9
     assert "melodic order (smoother in A)" in found.verdict and "RE" in found.differences
     found = compare(jigs, folder_with(tmp_path / "off", [later(x, 0.5) for x in tunes]))
-    assert found.overlap["BP"] < 0.3 and found.verdict == "A and B differ in position in the bar."
+    assert found.overlap["BP"] < 0.3 and found.differences == ["BP"]
+    assert found.verdict.startswith("A and B differ in position in the bar")
 
 
 def test_the_four_features_of_a_piece_worked_by_hand(tmp_path):
@@ -165,3 +166,10 @@ def test_a_folder_whose_name_is_not_utf8_can_be_drawn(tmp_path):
     folder = str(folder_of("high", tmp_path / os.fsdecode(b"\xe9tudes"), range(3)))
     main(["compare", folder, folder, "--plot", str(tmp_path / "a.svg")])
     assert "\ufffdtudes" in (tmp_path / "a.svg").read_text("utf-8")
+
+
+def test_sets_with_one_mean_are_said_to_differ_in_variety(tmp_path):
+    for name, counts in (("a", [100] * 12), ("b", [40, 160] * 6)):
+        for seed, count in enumerate(counts):
+            folder_of("high", tmp_path / name, [seed + 20 * (name == "b")], count)
+    assert "note count (more varied in B)" in compare(tmp_path / "a", tmp_path / "b").verdict

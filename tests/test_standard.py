@@ -56,6 +56,15 @@ def test_a_real_tune_reads_the_same_on_any_map_after_any_silence(number, beat, m
     assert rows(read(saved, map_beat)) == rows(read(tune, beat))
 
 
+@pytest.mark.parametrize("held", [0.8, 0.9, 0.95])
+def test_detached_notes_read_the_same_from_coarse_ticks(held):
+    tune = dances("reel", 12)[0]
+    tune = replace(tune, duration=held * tune.duration)
+    recorded = scaled(tune, BEAT / 0.5)
+    onset, release = (np.rint(96 * x + 0.3) / 96 for x in (recorded.onset, recorded.release))
+    assert rows(read(Notes.of(tune.pitch, onset, release - onset), 0.5)) == rows(read(tune))
+
+
 def test_what_can_be_heard_is_kept():
     detached, rest = replace(LILT, duration=LILT.duration / 2), later(LILT, 3, 19)
     octaves = concatenate([LILT, replace(LILT, pitch=LILT.pitch + 12)])

@@ -1,4 +1,4 @@
-"""Write new music in the style of a few MIDI files."""
+"""Write new music in the style of a few MIDI, MusicXML or ABC files."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -13,7 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--temperature", type=float, default=1.0, metavar="T", help="below 1 is tamer, above wilder"
     )
     add("--seed", type=int, metavar="S", help="the same seed writes the same music again")
-    add("--opening", metavar="FILE", help="begin with this MIDI file, and continue it")
+    add("--opening", metavar="FILE", help="begin with this file, and continue it")
     add("--wav", action="store_true", help="also write a plain preview, OUT.wav")
     add("--picture", action="store_true", help="also write a piano roll, OUT.png")
     add("--overwrite", action="store_true", help="replace files that exist")

@@ -101,12 +101,15 @@ class Comparison:
         return f"A and B differ {'most ' * bool(more)}in {listed}{more}."
 
     def _described(self, name: str) -> str:
-        if name not in HIGHER:
-            return NAMES[name]
-        a, b = self.means[name]
-        # Sets can also differ only in how much their pieces vary.
-        alike = np.isclose(a, b, rtol=0.02)
-        return NAMES[name] + f" ({HIGHER[name]} in {'A' if a > b else 'B'})" * (not alike)
+        """With the way in which the sets differ, where that is plain."""
+        found = self.densities[name]
+        spread_a, spread_b = (found.at @ within for within in found.within)
+        a, b = self.means.get(name, (0, 0))
+        if abs(a - b) > (spread_a + spread_b) / 4:
+            return f"{NAMES[name]} ({HIGHER[name]} in {'A' if a > b else 'B'})"
+        if abs(spread_a - spread_b) > max((spread_a + spread_b) / 4, 1e-3):
+            return f"{NAMES[name]} (more varied in {'A' if spread_a > spread_b else 'B'})"
+        return NAMES[name]
 
 
 def compare(a: str | Path, b: str | Path) -> Comparison:

@@ -28,8 +28,9 @@ PAUSE_SECONDS, PAUSE_GAPS = 2.9, 6.3  # a pause is longer than both; see `usual_
 LONGEST_SECONDS, LONGEST_GAPS = 8, 64  # a note longer than both is cut to that length
 UNHEARD = {1: 0.0163, 2: 0.0071, 3: 0.0071}  # seconds, from a step divided into so many parts
 MOST_MOVED = 0.19  # of such a part
-ROUNDING = 0.45
-CLEARLY = 6  # standard deviations
+COARSEST_TICK = 0.0056  # seconds: a little over that of 96 ticks to a beat at 120 beats a minute
+ROUNDING = 0.45  # not 0.5, since many times lie just halfway between two 24ths
+CLEARLY = 9  # standard deviations
 LONGEST_LEAD_IN = 4  # quarter notes
 
 
@@ -70,7 +71,7 @@ def standardise(notes: Notes, tempi: Tempi) -> Standard:
         placed = _closed(_placed(timed, section, clock), section, whole_steps=False)
         return Standard(_rounded(placed, 1), None, False, SECONDS_PER_BEAT, 1, 1, 0)
 
-    placed = _closed(_snapped(_placed(timed, section, grid), grid.step), section, whole_steps=True)
+    placed = _closed(_tidied(_placed(timed, section, grid), grid.step), section, whole_steps=True)
     metre = find_metre(placed)
     placed, steps = _in_bars(placed, section, metre), metre.steps_per_beat
     value, saved = _note_value(grid.step, quarter, metre)
@@ -118,14 +119,26 @@ def _placed(notes: Notes, section: np.ndarray, grid: Grid) -> Notes:
     return replace(notes, onset=onset, duration=release - onset)
 
 
-def _snapped(notes: Notes, step: float) -> Notes:
+def _tidied(notes: Notes, step: float) -> Notes:
+    """Takes out what the file's ticks added. The notes are in steps of so many seconds."""
+    onset = _snapped(notes.onset, step)
+    # Equal notes differ by a tick or two, and might round to different lengths. Use their mean.
+    lengths, which = np.unique((notes.duration * step).round(5), return_inverse=True)
+    group = np.cumsum(np.diff(lengths, prepend=lengths[0]) > COARSEST_TICK)
+    spread = np.maximum.reduceat(lengths, firsts(group)) - lengths[firsts(group)]
+    equal, group = ((spread > 0) & (spread < 2 * COARSEST_TICK))[group[which]], group[which]
+    mean = (np.bincount(group, notes.duration) / np.bincount(group))[group]
+    release = _snapped(np.where(equal, onset + mean, notes.release), step)
+    return replace(notes, onset=onset, duration=release - onset)
+
+
+def _snapped(places: np.ndarray, step: float) -> np.ndarray:
     """Moves a time onto a step, or a half or third of one, if nobody could hear the difference."""
-    places = np.stack([notes.onset, notes.release])
     for parts, seconds in UNHEARD.items():
         nearest = np.rint(places * parts) / parts
         near = np.abs(places - nearest) < min(seconds / step, MOST_MOVED / parts)
         places = np.where(near, nearest, places)
-    return replace(notes, onset=places[0], duration=places[1] - places[0])
+    return places
 
 
 def _closed(notes: Notes, section: np.ndarray, whole_steps: bool) -> Notes:
@@ -150,10 +163,13 @@ def _in_bars(notes: Notes, section: np.ndarray, metre: Metre) -> Notes:
         rest = int((moved @ total - CLEARLY * chance * (rests > 0)).round(6).argmax())
         total += moved[rest]
         delays.append(delays[-1] + rest)
-    lead_in = -first_downbeat(total, metre) % metre.bar
+    if delays[-1]:
+        notes = replace(notes, onset=notes.onset + np.array(delays[1:])[section])
+        accent = accents(notes)
+    lead_in = -first_downbeat(bar_profile(accent, metre), metre) % metre.bar
     # A first note that is a little early needs a bar to be early in.
     lead_in += metre.bar * (notes.onset[0] + lead_in < -0.03)
-    return replace(notes, onset=notes.onset + np.array(delays[1:])[section] + lead_in)
+    return replace(notes, onset=notes.onset + lead_in)
 
 
 def _rounded(notes: Notes, steps_per_beat: int) -> Notes:
