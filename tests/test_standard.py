@@ -73,6 +73,14 @@ def test_what_can_be_heard_is_kept():
     assert len(read(octaves).notes) == 2 * len(LILT)
 
 
+@given(st.integers(8, 90), st.floats(10, 1000))
+def test_a_pause_leaves_no_trace_even_between_two_steps(place, beats):
+    tune = concatenate([later(LILT[1:], 24 * n) for n in range(2)])
+    split = replace(tune[2::9], duration=tune.duration[2::9] / 2)
+    tune = undoubled(concatenate([tune[np.arange(72) % 9 != 2], split, later(split, 0.25)]))
+    assert rows(read(later(tune, beats, place))) == rows(read(tune))
+
+
 def test_a_part_keeps_its_place_in_the_bar_after_a_long_rest():
     verse = concatenate([later(LILT[1:], 24 * n) for n in range(4)])
     # The second verse lacks its first note, so closing the pause would put it off the beat.

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft
-from scipy.ndimage import convolve1d
 
 TOGETHER = 0.033  # seconds, within which notes make one chord
 SLOWEST = 8  # seconds
@@ -138,7 +137,8 @@ def _commonest_multiple(pulse: Grid, times: np.ndarray, section: np.ndarray) -> 
     for size in np.unique([*common, np.gcd.reduce(common[:2])]):
         hits = np.bincount(section * size + places % size, minlength=len(pulse.origins) * size)
         hits = hits.reshape(-1, size)
-        near = convolve1d(hits, np.ones(2 * int(NEAR * size) + 1), mode="wrap")
+        reach = int(NEAR * size)
+        near = np.sum([np.roll(hits, n, axis=1) for n in range(-reach, reach + 1)], axis=0)
         phase = (near + hits).argmax(axis=1)
         steps = np.minimum(gaps / size, 4).sum() + len(hits)
         score = near[np.arange(len(hits)), phase].sum() / (RECALL * len(times) + steps)

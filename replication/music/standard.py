@@ -23,14 +23,14 @@ from replication.music.metre import (
 from replication.music.notes import SECONDS_PER_BEAT, Notes, undoubled
 from replication.music.tempo import Tempi
 
-# The limits are not round numbers, because a note that lay on one could fall on either side.
+# The finer limits are not round numbers, because a note that lay on one could fall on either side.
 PAUSE_SECONDS, PAUSE_GAPS = 2.9, 6.3  # a pause is longer than both; see `usual_gap`
 LONGEST_SECONDS, LONGEST_GAPS = 8, 64  # a note longer than both is cut to that length
 UNHEARD = {1: 0.0163, 2: 0.0071, 3: 0.0071}  # seconds, from a step divided into so many parts
 MOST_MOVED = 0.19  # of such a part
 COARSEST_TICK = 0.0056  # seconds: a little over that of 96 ticks to a beat at 120 beats a minute
 ROUNDING = 0.45  # not 0.5, since many times lie just halfway between two 24ths
-CLEARLY = 9  # standard deviations
+CLEARLY = 4  # standard deviations
 LONGEST_LEAD_IN = 4  # quarter notes
 
 
@@ -73,7 +73,8 @@ def standardise(notes: Notes, tempi: Tempi) -> Standard:
 
     placed = _closed(_tidied(_placed(timed, section, grid), grid.step), section, whole_steps=True)
     metre = find_metre(placed)
-    placed, steps = _in_bars(placed, section, metre), metre.steps_per_beat
+    pauses = np.diff((timed.onset / grid.step - placed.onset)[firsts(section)])
+    placed, steps = _in_bars(placed, section, metre, pauses), metre.steps_per_beat
     value, saved = _note_value(grid.step, quarter, metre)
     playing = np.diff(section) == 0
     heard_span, steady_span = (float(np.diff(x) @ playing) for x in (seconds, timed.onset))
@@ -145,23 +146,28 @@ def _closed(notes: Notes, section: np.ndarray, whole_steps: bool) -> Notes:
     """The first section starts at once, and each other as the one before it ends."""
     first = firsts(section)
     start, stop = notes.onset[first], np.maximum.reduceat(notes.release, first)
+    cuts = np.append(start[0], start[1:] - stop[:-1])
     if whole_steps:
-        start = steps_of(start)
-        stop = np.maximum(-steps_of(-stop), steps_of(np.maximum.reduceat(notes.onset, first)) + 1)
-    return replace(notes, onset=notes.onset + (np.cumsum(stop - start) - stop)[section])
+        # No two sections may start on one step.
+        cuts = np.minimum(steps_of(cuts), np.diff(steps_of(start), prepend=-1) - 1)
+    return replace(notes, onset=notes.onset - np.cumsum(cuts)[section])
 
 
-def _in_bars(notes: Notes, section: np.ndarray, metre: Metre) -> Notes:
-    """Delays the music so that bars start at step 0. Each later section is delayed by under a bar
-    more, if its accents then clearly fall where the earlier ones did."""
+def _in_bars(notes: Notes, section: np.ndarray, metre: Metre, pauses: np.ndarray) -> Notes:
+    """Delays the music so that bars start at step 0. `pauses` are the steps cut from each pause.
+
+    A pause may be rests that the players counted. If the accents after it clearly agree, it loses
+    only whole bars, so that the music keeps its place in the bar.
+    """
     accent, starts = accents(notes), steps_of(notes.onset[firsts(section)])
-    total, delays, rests = np.zeros(metre.bar), [0], np.arange(metre.bar)
-    for start, part in zip(starts, np.split(accent, starts[1:]), strict=True):
-        profile = bar_profile(part, metre)
-        moved = profile[(rests - rests[:, None] - start - delays[-1]) % metre.bar]
+    counted = np.abs(pauses - np.rint(pauses)) < MOST_MOVED
+    rests = np.append(0, np.rint(pauses).astype(np.int64) % metre.bar * counted)
+    total, delays = np.zeros(metre.bar), [0]
+    for start, rest, part in zip(starts, rests, np.split(accent, starts[1:]), strict=True):
+        closed = np.roll(bar_profile(part, metre), start + delays[-1])
         chance = np.linalg.norm(total) * np.sqrt(len(part) / metre.bar) * part.std()
-        rest = int((moved @ total - CLEARLY * chance * (rests > 0)).round(6).argmax())
-        total += moved[rest]
+        rest *= (np.roll(closed, rest) - closed) @ total > CLEARLY * chance
+        total += np.roll(closed, rest)
         delays.append(delays[-1] + rest)
     if delays[-1]:
         notes = replace(notes, onset=notes.onset + np.array(delays[1:])[section])
