@@ -81,10 +81,11 @@ def test_a_pause_leaves_no_trace_even_between_two_steps(place, beats):
     assert rows(read(later(tune, beats, place))) == rows(read(tune))
 
 
-def test_a_part_keeps_its_place_in_the_bar_after_a_long_rest():
+@pytest.mark.parametrize("resumes", [300, 300.2])
+def test_a_part_keeps_its_place_in_the_bar_after_a_long_rest(resumes):
     verse = concatenate([later(LILT[1:], 24 * n) for n in range(4)])
     # The second verse lacks its first note, so closing the pause would put it off the beat.
-    piece = read(concatenate([verse, later(verse[1:], 300)]))
+    piece = read(concatenate([verse, later(verse[1:], resumes)]))
     long = piece.notes.onset[piece.notes.duration == 1]
     assert len(long) == 32 and np.ptp(long % 2) == 0 and np.diff(piece.notes.onset).max() < 3
 

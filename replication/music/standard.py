@@ -30,7 +30,7 @@ UNHEARD = {1: 0.0163, 2: 0.0071, 3: 0.0071}  # seconds, from a step divided into
 MOST_MOVED = 0.19  # of such a part
 COARSEST_TICK = 0.0056  # seconds: a little over that of 96 ticks to a beat at 120 beats a minute
 ROUNDING = 0.45  # not 0.5, since many times lie just halfway between two 24ths
-CLEARLY = 4  # standard deviations
+CLEARLY = 7  # standard deviations
 LONGEST_LEAD_IN = 4  # quarter notes
 
 
@@ -156,18 +156,19 @@ def _closed(notes: Notes, section: np.ndarray, whole_steps: bool) -> Notes:
 def _in_bars(notes: Notes, section: np.ndarray, metre: Metre, pauses: np.ndarray) -> Notes:
     """Delays the music so that bars start at step 0. `pauses` are the steps cut from each pause.
 
-    A pause may be rests that the players counted. If the accents after it clearly agree, it loses
-    only whole bars, so that the music keeps its place in the bar.
+    After a pause, a rest of under a bar is put back if the accents then clearly fall where the
+    earlier ones did. Half the evidence is enough for the rest that the players may have counted.
     """
     accent, starts = accents(notes), steps_of(notes.onset[firsts(section)])
-    counted = np.abs(pauses - np.rint(pauses)) < MOST_MOVED
-    rests = np.append(0, np.rint(pauses).astype(np.int64) % metre.bar * counted)
+    rests = np.arange(metre.bar)
+    counted = np.abs((np.append(0, pauses)[:, None] - rests + 0.5) % metre.bar - 0.5) < MOST_MOVED
+    costs = np.where(counted, CLEARLY / 2, CLEARLY) * (rests > 0)
     total, delays = np.zeros(metre.bar), [0]
-    for start, rest, part in zip(starts, rests, np.split(accent, starts[1:]), strict=True):
-        closed = np.roll(bar_profile(part, metre), start + delays[-1])
+    for start, cost, part in zip(starts, costs, np.split(accent, starts[1:]), strict=True):
+        moved = bar_profile(part, metre)[(rests - rests[:, None] - start - delays[-1]) % metre.bar]
         chance = np.linalg.norm(total) * np.sqrt(len(part) / metre.bar) * part.std()
-        rest *= (np.roll(closed, rest) - closed) @ total > CLEARLY * chance
-        total += np.roll(closed, rest)
+        rest = int((moved @ total - cost * chance).round(6).argmax())
+        total += moved[rest]
         delays.append(delays[-1] + rest)
     if delays[-1]:
         notes = replace(notes, onset=notes.onset + np.array(delays[1:])[section])
