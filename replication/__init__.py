@@ -8,6 +8,7 @@ _HOMES = {
     "load_model": "muml.interface",
     "generate": "fewshot.generating",
     "score": "fewshot.scoring",
+    "rank_styles": "fewshot.scoring",
     "compare": "music.comparing",
     "transcribe": "musicnet.transcribing",
 }
