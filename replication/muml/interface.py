@@ -105,9 +105,9 @@ class Model:
 
 def load_model(path: str | Path, source: str | Path | None = None, device: str = "cpu") -> Model:
     """Opens a checkpoint of MuML's training. A model of your own needs its file as `source`."""
-    saved, threads = Checkpoint.load(path), torch.get_num_threads()
-    compute = Compute.start(Runtime(device), ComputeConfig("float32", compile=False))
-    torch.set_num_threads(threads)  # the caller's choice stays
+    saved, compute = Checkpoint.load(path), Compute()
+    if device != "cpu":  # on a CPU, the caller's threads and allocator are left as they are
+        compute = Compute.start(Runtime(device), ComputeConfig("float32", compile=False))
     module = models.trained(saved, str(path), str(source) if source else None)
     module, notes = module.to(compute.device).eval(), saved.config["notes"]
     engine = ENGINES[models.engine_of(module, notes, "fast", compute)](module, compute)

@@ -25,6 +25,10 @@ DIGEST = "[0-9a-f]{8}-[0-9a-f]{8}"
 VARIANT = r"\+[a-z0-9]+"
 
 
+def variant_label(*parts: object) -> str:
+    return "+" + "".join(map(str, parts))
+
+
 class Wildcards(dict):
     __getattr__ = dict.__getitem__
 

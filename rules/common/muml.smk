@@ -206,7 +206,8 @@ with plain_errors():
             )
 
 # Two more models on MAESTRO: MAML where the authors sampled it, and a baseline with more windows.
-EARLY_LABEL, LARGE_LABEL = f"+step{AUDIT['sampled_step']}", f"+batch{AUDIT['large_batch']}"
+EARLY_LABEL = variant_label("step", AUDIT["sampled_step"])
+LARGE_LABEL = variant_label("batch", AUDIT["large_batch"])
 VARIANTS = {
     EARLY_LABEL: config | {"steps_for": {"maestro-maml-transformer": AUDIT["sampled_step"]}},
     LARGE_LABEL: config | {"baseline_batch": AUDIT["large_batch"]},

@@ -7,7 +7,14 @@ from replication.errors import EncoreError
 from replication.files import read_yaml
 from replication.version import PACKAGE, WORKFLOW
 from replication.workflow import machine, scale, settings
-from replication.workflow.results import VARIANT, Options, Results, Unnamed, plain_errors
+from replication.workflow.results import (
+    VARIANT,
+    Options,
+    Results,
+    Unnamed,
+    plain_errors,
+    variant_label,
+)
 
 DEMO = "demo_" if config.get("demo") else ""
 # A module's prefix applies to every relative path, so the demos need an absolute one.

@@ -22,7 +22,8 @@ def sweep_points():
         point.pop("demo", None)  # the Snakefile adds it, and the schema does not know it
         point = settings.checked(point, WORKFLOW / "config/schema.yaml")
         label = json_digest(swept_values(point))[:8]
-        VARIANTS[f"+{label}"], points[label] = point, {"variant": f"+{label}"}
+        points[label] = {"variant": variant_label(label)}
+        VARIANTS[variant_label(label)] = point
     return points
 
 
