@@ -14,6 +14,7 @@ from snakemake.api import SnakemakeApi
 from snakemake.settings.enums import Quietness
 from snakemake.settings.types import ConfigSettings, OutputSettings, ResourceSettings
 
+from replication.claims.outputs import Outputs
 from replication.corpora.encode import published
 from replication.corpora.published import DataPlace
 from replication.files import read_yaml
@@ -38,6 +39,10 @@ def perturbed(checkpoint, folder, size):
         weight += size * torch.randn(weight.shape, generator=rng)
     model.save(folder / "perturbed.safetensors")
     return folder / "perturbed.safetensors"
+
+
+def table_files(folder):
+    return Outputs([f"{folder}/t.{ending}" for ending in ("csv", "md", "tex")])
 
 
 def encode_published(path, name, data):

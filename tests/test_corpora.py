@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import table_files
 
-from replication.claims.outputs import Outputs
 from replication.corpora import lakh, maestro
 from replication.corpora.encode import encode_songs
 from replication.corpora.tokens import Corpus
@@ -210,7 +210,7 @@ def test_a_token_file_round_trips_and_damage_is_named(corpus, tokens, tmp_path):
 
 def test_table1_from_the_real_labels_is_the_papers(real_tokens, tmp_path):
     reported = Path(__file__).parents[1] / "tables/reported/table1.csv"
-    table1(real_tokens["lakh"], reported, Outputs([f"{tmp_path}/t.csv", f"{tmp_path}/t.md"]))
+    table1(real_tokens["lakh"], reported, table_files(tmp_path))
     ours = pd.read_csv(tmp_path / "t.csv", index_col=["split", "genre"])
     paper = pd.read_csv(reported, index_col=["split", "genre"])
     assert ours["songs"].to_dict() == paper["songs"].to_dict()

@@ -8,10 +8,9 @@ import sys
 import pandas as pd
 import pytest
 import torch
-from helpers import CPU
+from helpers import CPU, table_files
 
 from replication.claims import tables
-from replication.claims.outputs import Outputs
 from replication.errors import FileError
 from replication.files import resume_path
 from replication.learning import resuming
@@ -60,7 +59,7 @@ def test_a_full_disk_is_named_and_training_carries_on_afterwards(
 
 def test_text_that_looks_like_a_formula_stays_text_in_a_table(tmp_path):
     frame = pd.DataFrame({"composer": ["=1+1", "Bach"], "gain": [-0.5, 1]})
-    tables.write(frame, frame, Outputs([f"{tmp_path}/t.csv", f"{tmp_path}/t.md"]), "", "")
+    tables.write(frame, frame, table_files(tmp_path), "", "")
     assert (tmp_path / "t.csv").read_text() == "composer,gain\n'=1+1,-0.5\nBach,1\n"
 
 

@@ -53,7 +53,8 @@ class Ledger:
         kept = [x for x in map(Path, outputs) if x.exists() or "results" not in x.parts]
         if all(self._is_current(x, digest) for x in kept):
             return []
-        stamp = Path(".snakemake/outdated", outputs[0]).absolute()
+        # A folder for each, because Snakemake lists a folder once and misses later files in it.
+        stamp = Path(".snakemake/stamps", outputs[0], "outdated").absolute()
         write_text(stamp, str(time.time()))
         return [str(stamp)]
 
