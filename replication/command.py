@@ -1,6 +1,7 @@
 """Makes a module's functions the subcommands of `python -m` that module."""
 
 import argparse
+import gc
 import inspect
 import json
 import logging
@@ -24,6 +25,7 @@ TEXT, LISTS = (str, str | None), (list[str], list[str] | None)
 def main(*commands: Callable[..., object]) -> None:
     """Each parameter is an option, and so is each field of a dataclass. Values other than text
     and lists of text are JSON."""
+    gc.freeze()  # or each collection, and the exit, would go through all that was imported
     parser = argparse.ArgumentParser(description=sys.modules["__main__"].__doc__)
     subparsers = parser.add_subparsers(required=True)
     for command in commands:

@@ -1,6 +1,8 @@
 """The `encore` command. Each subcommand imports its libraries only when it runs."""
 
 import argparse
+import atexit
+import gc
 import io
 import logging
 import signal
@@ -23,6 +25,7 @@ def main(argv: list[str] | None = None) -> None:
 
     arguments = parser.parse_args(argv)
     if argv is None:
+        atexit.register(gc.freeze)  # or the exit would go through every object of every library
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # for names in any encoding
         logging.basicConfig(format="encore: %(message)s")

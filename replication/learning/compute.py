@@ -160,9 +160,11 @@ def hardware_name(device: str) -> str:
 
 
 def keep_freed_memory() -> None:
-    """Stops glibc handing freed tensors back to the kernel, only to fault them in again."""
+    """Stops glibc handing freed tensors back to the kernel, only to fault them in again, and
+    keeping lists of small blocks, which it would merge whenever a tensor is freed."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4  # the parameter numbers of mallopt(3)
+        largest_small, trim_threshold, mmap_max = 1, -1, -4  # the parameter numbers of mallopt(3)
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(trim_threshold, 2**31 - 1)
         mallopt(mmap_max, 0)
+        mallopt(largest_small, 0)

@@ -41,9 +41,9 @@ class LSTM(TripleModel):
 class CausalSelfAttention(nn.MultiheadAttention):
     def forward(self, x: Tensor, cache: KeyValueCache | None) -> Tensor:  # type: ignore[override]
         """With a cache, it takes a whole prime first and then one token at a time."""
-        qkv = F.linear(x, self.in_proj_weight, self.in_proj_bias)
+        qkv = F.linear(x, self.in_proj_weight, self.in_proj_bias).chunk(3, -1)
         # Each is (window, head, time, head width).
-        q, k, v = qkv.unflatten(-1, (3, self.num_heads, -1)).permute(2, 0, 3, 1, 4)
+        q, k, v = (part.unflatten(-1, (self.num_heads, -1)).transpose(1, 2) for part in qkv)
         if cache:
             k, v = cache.extend((self, "keys"), k), cache.extend((self, "values"), v)
         attended = F.scaled_dot_product_attention(q, k, v, is_causal=x.shape[1] > 1)

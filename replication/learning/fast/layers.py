@@ -1,7 +1,6 @@
 """Swaps faster, twice differentiable forms of PyTorch's layers into an unchanged module."""
 
 import copy
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -10,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 
+from replication.learning.fast.attention import attention
 from replication.learning.fast.linear import linear, matmul
 from replication.learning.fast.lstm import FastLSTM
 from replication.learning.params import Module
@@ -22,7 +22,6 @@ REPLACED = {
     F.dropout,
     F.scaled_dot_product_attention,
 }
-QUERIES_AT_ONCE = 40
 
 
 def accelerated(model: Module, dtype: torch.dtype = torch.float32) -> Module:
@@ -67,13 +66,12 @@ class FastLayers(TorchFunctionMode):
             self.lookups.pop(args[0], None)  # the function may change it
         return func(*args, **kwargs or {})
 
-    def product(self, multiply: Callable[..., Tensor], a: Tensor, b: Tensor) -> Tensor:
+    def product(self, x: Tensor, weight: Tensor) -> Tensor:
         if not self.bfloat16:
-            return multiply(a, b)
-        rounded = multiply(a.bfloat16(), b.bfloat16())
+            return linear(x, weight)
         if not self.exact_values:
-            return rounded
-        return _WithValue.apply(rounded, multiply(a.detach().float(), b.detach().float()))
+            return linear(x.bfloat16(), weight.bfloat16())
+        return _ExactLinear.apply(x.bfloat16(), weight.bfloat16(), x.detach(), weight.detach())
 
     def embedding(self, indices: Tensor, table: Tensor, **options: Any) -> Tensor:
         rows = F.embedding(indices, table, **options)
@@ -92,9 +90,9 @@ class FastLayers(TorchFunctionMode):
         if x in self.lookups and x.shape[:-1].numel() > sum(len(t) for _, t in self.lookups[x]):
             indices, tables = zip(*self.lookups[x], strict=True)
             pairs = zip(tables, weight.split([table.shape[1] for table in tables], -1), strict=True)
-            y: Any = sum(map(F.embedding, indices, (self.product(linear, *pair) for pair in pairs)))
+            y: Any = sum(map(F.embedding, indices, (self.product(*pair) for pair in pairs)))
         else:
-            y = self.product(linear, x, weight)
+            y = self.product(x, weight)
         return y if bias is None else y + bias.to(y.dtype)
 
     def layer_norm(self, x: Tensor, shape: Any, weight: Any, bias: Any, eps: float) -> Tensor:
@@ -116,39 +114,28 @@ class FastLayers(TorchFunctionMode):
     def scaled_dot_product_attention(
         self, q: Tensor, k: Tensor, v: Tensor, *more: Any, is_causal: bool = False, **options: Any
     ) -> Tensor:
-        """Written out, because the fused kernels have no second derivative. On a CPU, queries go
-        in blocks that skip the keys after them, which saves a third of the work."""
+        """Written out, because the fused kernels have no second derivative."""
         if more or options or q.ndim < 3:
             options |= {"is_causal": True} if is_causal else {}
             return F.scaled_dot_product_attention(q, k, v, *more, **options)
-        batch, parts, start = q.shape[:-2], [], 0
-        q, k, v = (x.flatten(0, -3) for x in (q * q.shape[-1] ** -0.5, k, v))
-        for queries in q.split(QUERIES_AT_ONCE, 1) if is_causal and q.is_cpu else [q]:
-            end = start + queries.shape[1] if is_causal else k.shape[1]
-            scores = self.product(matmul, queries, k[:, :end].mT)
-            if is_causal:
-                hidden = torch.full(
-                    scores.shape[1:], -torch.inf, dtype=scores.dtype, device=q.device
-                )
-                scores = scores + hidden.triu(start + 1)
-            parts.append(self.product(matmul, scores.softmax(-1), v[:, :end]))
-            start = end
-        return torch.cat(parts, 1).unflatten(0, batch)
+        return attention(q, k, v, is_causal, self.bfloat16)
 
 
-class _WithValue(torch.autograd.Function):
-    """The value of `exact` with the derivatives of `rounded`, which a trace never computes."""
+class _ExactLinear(torch.autograd.Function):
+    """Its value comes from the exact operands, and its derivatives from the rounded ones."""
 
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(rounded: Tensor, exact: Tensor) -> Tensor:
-        return exact.clone()
+    def forward(rounded_x: Tensor, rounded_weight: Tensor, x: Tensor, weight: Tensor) -> Tensor:
+        return linear(x.float(), weight)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
-        pass
+        ctx.save_for_backward(*inputs[:2])
 
     @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None]:
-        return grads[0].bfloat16(), None
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), grad = ctx.saved_tensors, grads[0].bfloat16()
+        grad, rows = grad.reshape(-1, len(weight)), x.reshape(-1, x.shape[-1])
+        return matmul(grad, weight).reshape(x.shape), matmul(grad.mT, rows), None, None

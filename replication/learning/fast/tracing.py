@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.utils import _pytree as pytree
 
 from replication.learning.compute import Compute
+from replication.learning.fast.hints import add_cpu_hints
 from replication.learning.seeding import seeded
 
 Flat = Callable[..., Sequence[Tensor]]
@@ -66,17 +67,28 @@ def traced(function: Callable[..., Any], *example: Any) -> Any:
 
 def compile_traced(function: Flat, example: list[Tensor]) -> Flat:
     """`torch.compile` refuses second derivatives, but a trace of them is an ordinary graph."""
-    from torch._inductor import compile as compile_graph
+    from torch._inductor import standalone_compile
 
-    graph = traced(function, *example)
+    graph, on_cpu = traced(function, *example), example[0].is_cpu
     graph.graph.eliminate_dead_code()
+    if on_cpu:
+        add_cpu_hints(graph.graph)
     graph.recompile()
-    # The pattern matcher would swap in fused attention, and compile workers would take other
-    # jobs' cores.
-    options = {"size_asserts": False, "pattern_matcher": False, "compile_threads": 1}
-    options["fallback_random"] = True  # the same dropout masks as without compiling
+    options = {
+        "size_asserts": False,
+        "pattern_matcher": False,  # it would swap in fused attention
+        "compile_threads": 1,  # more would take other jobs' cores
+        "fallback_random": True,  # the same dropout masks as without compiling
+        "cpp_wrapper": on_cpu,  # one C++ file compiles twice as fast as one for each loop
+    }
+    # Unlike `torch._inductor.compile`, this finds an earlier job's code in the compiler's cache.
     with torch.no_grad():
-        return compile_graph(graph, list(example), options)
+        return standalone_compile(
+            graph,
+            list(example),
+            dynamic_shapes="from_example_inputs",
+            options={"config_patches": options},
+        )
 
 
 def replayed(function: Flat, example: list[Tensor]) -> Flat:
