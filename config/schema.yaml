@@ -137,6 +137,7 @@ properties:
           propertyNames: {enum: [train, validation, test]}
           additionalProperties: {type: array, items: {type: string}}
   collection: {type: [string, "null"], minLength: 1}
+  remeasure: {type: boolean}
   leaderboard:
     type: object
     additionalProperties: false
@@ -159,6 +160,7 @@ properties:
           betas: {type: [array, "null"], minItems: 2, maxItems: 2, items: {type: number, minimum: 0, exclusiveMaximum: 1}}
       validation_episodes: *count
       test_episodes: *several
+      shots: {type: array, items: *count}
       style_windows: *several
       methods:
         type: object
@@ -171,6 +173,7 @@ properties:
             source: {type: string}
             settings: {type: object, additionalProperties: true}
             choices: {type: object, additionalProperties: {type: array, minItems: 1, items: true}}
+            weights_of: {type: string}
             recorded: {enum: [maestro-maml-transformer, maestro-baseline-transformer]}
             steps: *count
             batch: *count

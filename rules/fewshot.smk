@@ -69,41 +69,98 @@ rule leaderboard_measure:
         ENVIRONMENT
     threads: THREADS
     resources:
-        **needs(mem_mb=3000, seconds=0.3 * BOARD["test_episodes"], gpu=True),
+        **needs(mem_mb=3000, seconds=entry_seconds, gpu=True),
     params:
-        Options(
-            ON_DEVICE,
-            picked(BOARD, "validation_episodes", "test_episodes", "style_windows"),
-            method=entry_method,
-            choices=lambda w: BOARD["methods"][w.name].get("choices", {}),
-            episode=BOARD_EPISODE,
-            seed=config["test_seed"],
-            compute=COMPUTE,
-        ),
+        Options(ON_DEVICE, entry_protocol, picked(BOARD, "style_windows")),
     shell:
         "python -m replication.leaderboard.measure measure {params} --output {output:q} --log {log:q} --threads {threads}"
+
+
+rule leaderboard_by_shots:
+    """Test one few-shot method with other numbers of support windows."""
+    input:
+        built_in_file,
+        file=own_file,
+        tokens=BOARD_TOKENS,
+        checkpoint=entry_weights,
+        measured=result("leaderboard_measure"),
+    output:
+        "results/shots/leaderboard-{name}-{digest}.npz",
+    log:
+        "results/logs/leaderboard_by_shots/leaderboard-{name}-{digest}.log",
+    conda:
+        ENVIRONMENT
+    threads: THREADS
+    resources:
+        **needs(mem_mb=3000, seconds=entry_seconds, gpu=True),
+    params:
+        Options(ON_DEVICE, entry_protocol, picked(BOARD, "shots")),
+    shell:
+        "python -m replication.leaderboard.shots measure {params} --output {output:q} --log {log:q} --threads {threads}"
+
+
+rule leaderboard_summary:
+    """Reduce one method's measurements to the numbers of its row."""
+    input:
+        checkpoint=entry_weights,
+        measured=result("leaderboard_measure"),
+        by_shots=result("leaderboard_by_shots"),
+    output:
+        "results/summaries/leaderboard-{name}-{digest}.npz",
+    log:
+        "results/logs/leaderboard_summary/leaderboard-{name}-{digest}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        **needs(mem_mb=1000, seconds=10),
+    params:
+        Options(choices=entry_choices),
+    shell:
+        "python -m replication.leaderboard.summary write {params} --output {output:q} --log {log:q}"
 
 
 use rule provenance as leaderboard_provenance with:
     """Say which code and settings made the leaderboard."""
     input:
-        result("leaderboard_measure", name=[*ENTRIES]),
+        summaries,
     output:
         beside_tables("leaderboard_provenance.json"),
     log:
         "results/logs/leaderboard_provenance.log",
     params:
         provenance_options(
-            result("leaderboard_measure", name=[*ENTRIES]),
+            summaries,
             picked(config, "leaderboard", "episode", "collection"),
+            digests=lambda w: {name: entry_digest(name) for name in ENTRIES},
         ),
 
 
+rule leaderboard_shots:
+    """Each few-shot method's gain against the number of support windows."""
+    input:
+        **each(ENTRIES, summaries=entry_summary),
+    output:
+        table("leaderboard_shots") + figure("leaderboard_shots"),
+    log:
+        "results/logs/leaderboard_shots.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        **needs(mem_mb=2000, seconds=10),
+    params:
+        Options(resamples=RESAMPLES),
+    shell:
+        "python -m replication.leaderboard.table by_shots {params} --output {output:q} --log {log:q}"
+
+
 rule leaderboard:
-    """Compare our model with other few-shot methods."""
+    """Compare few-shot methods on one network and one budget."""
     input:
         rules.leaderboard_provenance.output,
-        **each(ENTRIES, measured=result("leaderboard_measure"), checkpoints=entry_weights),
+        rules.leaderboard_shots.output,
+        **each(ENTRIES, summaries=entry_summary),
     output:
         table("leaderboard") + figure("leaderboard"),
     log:
@@ -112,7 +169,7 @@ rule leaderboard:
         ENVIRONMENT
     threads: 1
     resources:
-        **needs(mem_mb=2000, seconds=20),
+        **needs(mem_mb=2000, seconds=10),
     params:
         Options(picked(BOARD_EPISODE, "support", "task"), resamples=RESAMPLES),
     shell:

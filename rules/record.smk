@@ -3,19 +3,22 @@ MUML_WEIGHTS = {
     f"weights/{name_of(run)}{run.get('variant', '')}": run | {"seed": first_seed(run)}
     for run in (PAPERS_RUNS | EARLY | LARGE_BATCH).values()
 }
-# For each rule: the files that it records, and its weights by their place in the repository.
+# For each rule: the tables and figures that it records, and other files by their place.
 RECORDED = {
     "record": (
         outputs_of(*SHOWN, "details", "provenance", "report") + [beside_tables("spot_check.csv")],
-        each(MUML_WEIGHTS, weights=weights_of),
+        each(MUML_WEIGHTS, named=weights_of),
     ),
     "record_apml": (APML_SHOWN + outputs_of("apml_provenance"), {}),
     "record_musicnet": (MUSICNET_SHOWN + outputs_of("musicnet_provenance"), {}),
     "record_musicnet_excerpts": (outputs_of("musicnet_excerpts", "musicnet_transcription"), {}),
-    "record_leaderboard": (outputs_of("leaderboard", "leaderboard_provenance"), {}),
+    "record_leaderboard": (
+        outputs_of("leaderboard", "leaderboard_shots", "leaderboard_provenance"),
+        each({f"{RECORDED_ROWS}/{k}": x for k, x in ENTRIES.items()}, named=entry_summary),
+    ),
     "record_generator": (
         table("generator") + outputs_of("generator_provenance"),
-        {"weights.replication/fewshot/generator": result("generator_train")},
+        {"named.replication/fewshot/generator": result("generator_train")},
     ),
 }
 
@@ -39,14 +42,14 @@ rule spot_check:
         "python -m replication.muml.spot_check write {params} --output {output:q} --log {log:q}"
 
 
-for name, (files, weights) in RECORDED.items():
+for name, (files, named) in RECORDED.items():
 
     rule:
         """Copy this run's results into the repository, unless it is smaller than the recorded one."""
         name:
             name
         input:
-            **weights,
+            **named,
             files=files,
         output:
             f"results/{name}.txt",

@@ -28,6 +28,7 @@ from replication.musicnet import sec3_3_training, sec4_evaluation
 FLOAT32 = ComputeConfig("float32", False)
 SHARED = {"seed": 0, "steps": 2, "compute": FLOAT32}
 SIZES = {"lstm": {"width": 8, "depth": 2}, "transformer": {"width": 8, "depth": 1, "heads": 2}}
+OURS = {"heads": 1, "depth": 1}
 ADAPTED = Condition(False, 0.1, 1, 2)
 
 
@@ -100,23 +101,29 @@ def test_the_generator_trains_alike(tokens, on_both):
     assert on_gpu == pytest.approx(on_cpu, abs=0.01)
 
 
-@pytest.mark.parametrize("name", ["baseline", "maml", "fomaml", "reptile", "encore"])
-def test_a_leaderboard_method_trains_and_measures_alike(name, tokens, on_both, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("baseline", SIZES["transformer"]),
+        ("encore_tuned", OURS),
+        *((name, OURS | {"network": "encore"}) for name in ("maml", "fomaml", "reptile")),
+    ],
+)
+def test_a_leaderboard_method_trains_and_measures_alike(
+    name, settings, tokens, on_both, monkeypatch
+):
     monkeypatch.setattr(measure, "LEAST_STYLE_EPISODES", 2)
     monkeypatch.setattr(leaderboard, "VALIDATION_EPISODES", 1)
-    ours = {"heads": 1, "depth": 1, "transpose": 0}
-    method = {
-        "source": name,
-        "settings": ours if name == "encore" else SIZES["transformer"] | {"rate": 0.1, "steps": 1},
-    }
+    method = {"source": name, "settings": settings | {"rate": 0.1, "steps": 1}}
     episode = EpisodeConfig("style", 2, 2, 3)
+    few = {"validation_episodes": 2, "test_episodes": 2, "style_windows": 2, "seed": 0}
     config = leaderboard.Config(
         **SHARED, **method, method=name, batch=2, episode=episode, descent=OptimizerConfig(0.01)
     )
 
     def job(folder, runtime):
         leaderboard.train(tokens, folder / "model", config, runtime)
-        how = measure.Config(method, {}, episode, 2, 2, 2, 0, FLOAT32)
+        how = measure.Config(method=method, choices={}, episode=episode, **few, compute=FLOAT32)
         measure.measure(tokens, folder / "model", folder / "found", how, runtime)
         return np.load(folder / "found")["own"]
 

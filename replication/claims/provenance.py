@@ -22,8 +22,10 @@ def write(
     settings: dict[str, Any],
     other_code: list[str],
     checkpoints: list[str] | None = None,
+    digests: dict[str, str] | None = None,
 ) -> None:
-    """`other_code` names the results that other code than this commit's made."""
+    """`other_code` names the results that other code than this commit's made. `digests` are of the
+    settings and code of results that a later run may take from the recorded ones."""
     headers = {Path(path).name: read_header(path) for path in checkpoints or []}
     record = {
         "commit": commit(),
@@ -39,7 +41,9 @@ def write(
         ],
         "settings": settings,
     }
-    write_text(output, json.dumps(record, indent=1) + "\n")
+    write_text(
+        output, json.dumps(record | ({"digests": digests} if digests else {}), indent=1) + "\n"
+    )
 
 
 if __name__ == "__main__":

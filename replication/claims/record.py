@@ -12,8 +12,8 @@ from replication.errors import EncoreError
 from replication.files import copy, write_text
 
 
-def keep(files: list[str], output: str, root: str, weights: dict[str, str] | None = None) -> None:
-    """`weights` are by their place under `root`."""
+def keep(files: list[str], output: str, root: str, named: dict[str, str] | None = None) -> None:
+    """The files in `named` are by their place under `root`, without its ending."""
     places = {file: Path(root, _place(file)) for file in files}
     for file, place in places.items():
         if file.endswith("provenance.json") and place.exists():
@@ -23,7 +23,7 @@ def keep(files: list[str], output: str, root: str, weights: dict[str, str] | Non
                     f"this run falls short of the recorded one: {', '.join(less)}. "
                     f"To record it all the same, delete {place} first"
                 )
-    places |= {file: Path(root, f"{name}.safetensors") for name, file in (weights or {}).items()}
+    places |= {file: Path(root, name + Path(file).suffix) for name, file in (named or {}).items()}
     for file, place in places.items():
         copy(file, place)
     quotes.refresh_docs(Path(root))

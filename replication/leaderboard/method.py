@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from replication.errors import FileError
+from replication.fewshot.rows import transposed
 from replication.learning.maml import token_nll
 from replication.learning.params import Params
 from replication.learning.sampling import sample_tokens
@@ -47,6 +48,16 @@ class Method:
             lambda x: self.logits(weights, support, x)[:, :, -1], first, uniforms[..., 1:]
         )
         return torch.cat([first, rest], -1)
+
+
+class Transposing(Method):
+    """Trains on episodes that are moved by up to `transpose` semitones."""
+
+    transpose = 0
+
+    def augmented(self, episodes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        triples = episodes.reshape(len(episodes), -1, 3)
+        return transposed(triples, rng, self.transpose).reshape(episodes.shape)
 
 
 def query_nll(method: Method, weights: Params, support: Tensor, query: Tensor) -> Tensor:

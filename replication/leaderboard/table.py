@@ -1,4 +1,4 @@
-"""From each method's measurements to the leaderboard."""
+"""From each method's summary to the leaderboard, and to its gain by the number of shots."""
 
 from typing import Any
 
@@ -9,35 +9,26 @@ from replication import command
 from replication.claims import bootstrap, figures, tables
 from replication.claims.outputs import Outputs
 from replication.files import load_arrays
-from replication.learning.checkpoints import Checkpoint
-from replication.music.copying import Copies, copied_share
-from replication.music.overlap import style_overlap
-from replication.music.token_style import decoded, style_of
+from replication.leaderboard.summary import LEAST_COPY
 
-LEAST_COPY = 8  # notes
-Measured = dict[str, np.ndarray]
+Summary = dict[str, np.ndarray]
+# Each is a column: that method's NLL minus the row's.
+BELOW = {"below_no_adaptation": "no_adaptation", "below_muml": "muml_maml"}
+AS_THEY_ARE = ["copied", "real_copied", "parameters", "training_windows", "train_s", "device"]
+AS_THEY_ARE += ["on_edge", "corpus", "commit"]
 
 
-def write(
-    measured: dict[str, str],
-    checkpoints: dict[str, str],
-    out: Outputs,
-    resamples: int,
-    support: int,
-    task: str,
-) -> None:
-    found = {name: load_arrays(path) for name, path in measured.items()}
+def write(summaries: dict[str, str], out: Outputs, resamples: int, support: int, task: str) -> None:
+    found = {name: load_arrays(path) for name, path in summaries.items()}
+    references = {column: found[name] for column, name in BELOW.items() if name in found}
     frame = pd.DataFrame(
         {"method": name}
-        | likelihood(found[name], found.get("muml_maml"), resamples)
-        | style(found[name], "written", resamples)
-        | _cost(Checkpoint.load(checkpoints[name]))
-        | {"chosen": str(found[name]["choice"]), "corpus": str(found[name]["corpus"])}
-        for name in found
+        | likelihood(own, references, resamples)
+        | _named("overlap", bootstrap.mean(own["overlap"], resamples, own["written_titles"]))
+        | {key: own[key].item() for key in AS_THEY_ARE}
+        | {"chosen": str(own["choice"])}
+        for name, own in found.items()
     ).sort_values("nll", ignore_index=True)
-    first = next(iter(found.values()))
-    real = style(first, "references", resamples)
-    frame["real_copied"] = real["copied"]
 
     def interval(name: str) -> pd.Series:
         bounds = {f"{name}_{end}": end for end in ("ci_low", "ci_high")}
@@ -52,19 +43,21 @@ def write(
             "Gain": interval("gain"),
             "Overlap": interval("overlap"),
             "Copied": frame["copied"].map("{:.1%}".format),
+            "Chosen": frame["chosen"] + np.where(frame["on_edge"], " (on the grid's edge)", ""),
             "Parameters": frame["parameters"].map("{:,}".format),
             "Windows": frame["training_windows"].map("{:,}".format),
-            "Minutes": (frame["train_s"] / 60).map("{:.0f}".format) + " (" + frame["device"] + ")",
         }
     )
+    first, by_commit = next(iter(found.values())), frame.groupby("commit", sort=False)["method"]
+    made = "; ".join(f"{commit} for {', '.join(names)}" for commit, names in by_commit)
     note = (
         f"Nats per token on {first['own'].size:,} query windows of {first['corpus']}'s test "
         f"split, with {support} support windows that never overlap them, dropout off, "
         "one seed. Intervals are 95%, over works. The gain is against the better of no support "
         f"and another {task}'s. Overlap is that of Table 5, of windows written from "
         f"the support set alone. Copied is the share of their notes in a run of {LEAST_COPY} or "
-        f"more with the intervals of a support window; real windows have {real['copied']:.1%}. "
-        "Windows and minutes are those of training."
+        "more with the intervals of a support window; real windows have "
+        f"{first['real_copied'].item():.1%}. Windows are those of training. The code is {made}."
     )
     tables.write(frame, shown, out, title="Leaderboard", note=note)
 
@@ -78,7 +71,39 @@ def write(
             )
 
 
-def likelihood(found: Measured, reference: Measured | None, resamples: int) -> dict[str, float]:
+def by_shots(summaries: dict[str, str], out: Outputs, resamples: int) -> None:
+    rows: list[dict[str, Any]] = []
+    for name, path in summaries.items():
+        own = load_arrays(path)
+        for shots, nll, choice in zip(
+            own["shots"], own["by_shots"], own["choice_by_shots"], strict=True
+        ):
+            gain = bootstrap.mean((own["none"] - nll).ravel(), resamples, own["titles"].ravel())
+            about = {"method": name, "support": int(shots), "nll": nll.mean()}
+            rows.append(about | gain.row("gain") | {"chosen": str(choice)})
+    frame = pd.DataFrame(rows)
+    cells = frame.assign(cell=tables.with_interval(frame, "gain"))
+    shown = cells.pivot(index="method", columns="support", values="cell").loc[[*summaries]]
+    shown = shown.rename(columns=str).rename_axis(index="Method", columns=None).reset_index()
+    note = (
+        "Nats per token below the same method's NLL with no support, on the same query windows. "
+        "Intervals are 95%, over works."
+    )
+    tables.write(frame, shown, out, title="Gain by the number of support windows", note=note)
+
+    with figures.drawing(out, 3.4) as figure:
+        axes = figure.subplots()
+        for number, (method, own_rows) in enumerate(frame.groupby("method", sort=False)):
+            colour, x = figures.COLOURS[number % len(figures.COLOURS)], own_rows["support"]
+            marker = "osD^vXP<>"[number % 9]
+            axes.plot(x, own_rows["gain"], color=colour, marker=marker, ms=4, label=method)
+            axes.vlines(x, own_rows["ci_low"], own_rows["ci_high"], color=colour, linewidth=0.8)
+        axes.set(xlabel="Support windows", ylabel="Gain over no support (nats per token)")
+        axes.set_xticks(sorted(set(frame["support"])))
+        figure.legend(loc="outside right center")
+
+
+def likelihood(found: Summary, references: dict[str, Summary], resamples: int) -> dict[str, float]:
     """All resamples are of the same works, so every difference is paired."""
 
     def mean(nll: np.ndarray) -> bootstrap.Estimate:
@@ -90,33 +115,9 @@ def likelihood(found: Measured, reference: Measured | None, resamples: int) -> d
     )
     row = _named("nll", own) | {"zero_shot_nll": none.value, "other_nll": other.value}
     row |= _named("gain", better - own)
-    return row | (_named("below_muml", mean(reference["own"]) - own) if reference else {})
-
-
-def style(found: Measured, which: str, resamples: int) -> dict[str, float]:
-    encoding, overlaps, shares = str(found["encoding"]), [], []
-    episodes = zip(found[which], found["references"], found["supports"], strict=True)
-    for windows, references, supports in episodes:
-        by_feature = style_overlap(style_of(windows, encoding), style_of(references, encoding))
-        overlaps.append(np.mean(list(by_feature.values())))
-        copies = Copies([decoded(window, encoding).pitch for window in supports])
-        lengths = [copies.lengths(decoded(window, encoding).pitch) for window in windows]
-        shares.append(copied_share(np.concatenate(lengths), LEAST_COPY))
-    overlap = bootstrap.mean(overlaps, resamples, found["written_titles"])
-    return _named("overlap", overlap) | {"copied": float(np.mean(shares))}
-
-
-def _cost(trained: Checkpoint) -> dict[str, Any]:
-    config = trained.config
-    episode = config.get("episode") or {"support": 0, "query": 1}
-    return {
-        "parameters": sum(weight.numel() for weight in trained.weights.values()),
-        "training_windows": trained.step
-        * config["batch"]
-        * (episode["support"] + episode["query"]),
-        "train_s": sum(run["seconds"] for run in trained.runs),
-        "device": "+".join(dict.fromkeys(run["device"] for run in trained.runs)),
-    }
+    for column, reference in references.items():
+        row |= _named(column, mean(reference["own"]) - own)
+    return row
 
 
 def _named(name: str, estimate: bootstrap.Estimate) -> dict[str, float]:
@@ -125,4 +126,4 @@ def _named(name: str, estimate: bootstrap.Estimate) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    command.main(write)
+    command.main(write, by_shots)

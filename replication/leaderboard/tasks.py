@@ -25,6 +25,20 @@ class StyleTasks(Tasks):
         rows, offsets = zip(*(self._place(rng, self.members[task]) for task in tasks), strict=True)
         return Episodes(np.stack(rows), np.stack(offsets))
 
+    def apart_from(self, rng: np.random.Generator, query: Episodes) -> Episodes:
+        rows, offsets = [], []
+        for taken_rows, taken in zip(query.rows, query.offsets, strict=True):
+            songs = self.members[self.names.index(self.songs["task"][taken_rows[0]])]
+            free = np.zeros(0, bool)
+            # The episode's own support windows show that there is room.
+            while not free.any():
+                row, offset = self._place(rng, songs)
+                apart = abs(offset - taken[:, None]) >= self.notes
+                free = (apart | (row != taken_rows[:, None])).all(0)
+            rows.append(row[free][:1])
+            offsets.append(offset[free][:1])
+        return Episodes(np.stack(rows), np.stack(offsets))
+
     def _place(self, rng: np.random.Generator, songs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Each song is cut into slots, from a random start among its spare notes.
         room, spare = np.divmod(self.lengths[songs], self.notes)

@@ -238,6 +238,15 @@ class Results:
             visit(str(file))
         return found
 
+    def whole_digest(self, file: str) -> str:
+        """Of all the settings behind a result, and then of all the code. Unlike the digest in its
+        name, the first part stays the same when an input's code changes."""
+        lineage = [x for x in self.lineage([file]) if not x.endswith(".py")]
+        recipes = [self.recipes[x] for x in lineage if x in self.recipes]
+        sources = [self._identity(x) for x in lineage if x not in self.recipes]
+        settings = json_digest([sources, [recipe.options for recipe in recipes]])
+        return f"{settings[:8]}-{json_digest([recipe.digest[-8:] for recipe in recipes])[:8]}"
+
     def from_other_code(self, files: Iterable[str]) -> list[str]:
         """The accepted results and the ready-made weights that these files depend on."""
         return sorted(

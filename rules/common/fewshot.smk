@@ -1,4 +1,5 @@
 # The settings and input functions of fewshot.smk.
+import json
 import re
 
 BOARD, GENERATOR, COLLECTION = config["leaderboard"], config["generator"], config["collection"]
@@ -8,11 +9,20 @@ BOARD_TOKENS = OWN_TOKENS if COLLECTION else tokens_of("maestro", BOARD["encodin
 GENERATOR_TOKENS = OWN_TOKENS if COLLECTION else tokens_of("mixture", "faithful")
 # Recorded weights compete only on the tokens that they were trained on.
 ON_RECORDED_TOKENS = not COLLECTION and BOARD["encoding"] == "muml-maestro"
-ENTRIES = {
-    name: {"name": name}
-    for name, x in BOARD["methods"].items()
-    if x and (ON_RECORDED_TOKENS or "recorded" not in x)
+OFFERED = {
+    k: x for k, x in BOARD["methods"].items() if x and (ON_RECORDED_TOKENS or "recorded" not in x)
 }
+with plain_errors():
+    for name, entry in OFFERED.items():
+        if (owner := entry.get("weights_of", name)) not in BOARD["methods"] or (
+            "weights_of" in entry and "weights_of" in OFFERED.get(owner, {})
+        ):
+            raise EncoreError(
+                f"leaderboard.methods.{name}.weights_of: {owner} is no method with its own weights"
+            )
+# An entry that uses another's weights is dropped with it.
+ENTRIES = {k: {"name": k} for k, x in OFFERED.items() if x.get("weights_of", k) in OFFERED}
+RECORDED_ROWS = "tables/recorded/leaderboard"
 BUILT_IN = {path.stem: str(path) for path in PACKAGE.glob("leaderboard/methods/[a-z]*.py")}
 PACKAGED = os.path.relpath(PACKAGE / "fewshot/generator.safetensors")
 # Each collection's weights have a name of their own, so that another's never replace them.
@@ -35,7 +45,30 @@ def built_in_file(w):
 
 def entry_method(w):
     entry = BOARD["methods"][w.name]
-    return {"source": Path(entry["source"]).name, "settings": entry.get("settings", {})}
+    settings = OFFERED[entry.get("weights_of", w.name)].get("settings", {})
+    return {"source": Path(entry["source"]).name, "settings": settings | entry.get("settings", {})}
+
+
+def entry_choices(w):
+    return BOARD["methods"][w.name].get("choices", {})
+
+
+def entry_protocol(w):
+    return picked(BOARD, "validation_episodes", "test_episodes") | {
+        "method": entry_method(w),
+        "choices": entry_choices(w),
+        "episode": BOARD_EPISODE,
+        "seed": config["test_seed"],
+        "compute": COMPUTE,
+    }
+
+
+def entry_seconds(w):
+    """For testing. An inner step or a forward pass takes about 0.04 s an episode."""
+    choices = entry_choices(w)
+    steps = choices.get("steps", [0])
+    passes = math.prod(map(len, choices.values())) * (1 + sum(steps) / len(steps))
+    return 0.04 * passes * BOARD["validation_episodes"] + 0.8 * BOARD["test_episodes"]
 
 
 def entry_budget(w):
@@ -43,12 +76,28 @@ def entry_budget(w):
 
 
 def entry_weights(w):
-    recorded = BOARD["methods"][w["name"]].get("recorded")
-    return (
-        str(ROOT / f"weights/{recorded}.safetensors")
-        if recorded
-        else result("leaderboard_train")(w)
-    )
+    owner = OFFERED[w["name"]].get("weights_of", w["name"])
+    if recorded := OFFERED[owner].get("recorded"):
+        return str(ROOT / f"weights/{recorded}.safetensors")
+    return result("leaderboard_train", name=owner)(w)
+
+
+def entry_digest(name):
+    return result.whole_digest(result.path("leaderboard_summary", {"name": name}))
+
+
+def entry_summary(w):
+    """The recorded one, if the same settings and code made it."""
+    provenance = json.loads((ROOT / f"{RECORDED_ROWS}_provenance.json").read_bytes())
+    theirs, ours = provenance.get("digests", {}).get(w["name"], ""), entry_digest(w["name"])
+    same = theirs == ours or (config["accept_other_code"] and theirs[:8] == ours[:8])
+    if same and not config["remeasure"]:
+        return str(ROOT / RECORDED_ROWS / f"{w['name']}.npz")
+    return result("leaderboard_summary")(w)
+
+
+def summaries(wildcards):
+    return [entry_summary(entry) for entry in ENTRIES.values()]
 
 
 def generator_options():

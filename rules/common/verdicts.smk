@@ -12,11 +12,11 @@ def outputs_of(*rule_names):
     return [file for name in rule_names for file in getattr(rules, name).output]
 
 
-def provenance_options(files, settings):
+def provenance_options(files, settings, **more):
     other_code = lambda wildcards: result.from_other_code(files(wildcards))
     own = settings if callable(settings) else lambda wildcards: settings
     shared = picked(config, "seeds", "test_seed")
-    return Options(other_code=other_code, settings=lambda w: own(w) | shared)
+    return Options(other_code=other_code, settings=lambda w: own(w) | shared, **more)
 
 
 def muml_settings(wildcards):

@@ -1,4 +1,4 @@
-"""MuML's Transformer, trained on plain windows and fine-tuned on the support set by SGD."""
+"""Trained on plain windows, and fine-tuned on the support set by SGD."""
 
 from functools import partial
 from typing import Any
@@ -7,22 +7,24 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from replication.leaderboard.method import Method
-from replication.learning.fast.layers import accelerated
+from replication.fewshot.network import Network
+from replication.leaderboard.method import Transposing
+from replication.leaderboard.networks import new_windows, window_model
 from replication.learning.maml import InnerConfig, loss_on, sgd_steps
-from replication.learning.params import Params, map_tasks, per_task
+from replication.learning.params import Params, map_tasks, per_task, with_params
 from replication.learning.sampling import continue_windows
 from replication.learning.seeding import seeded
-from replication.muml.sec4_models import Transformer
 
 
-class FineTuning(Method):
+class FineTuning(Transposing):
     """The meta-learners differ from this only in their `loss`."""
 
-    def __init__(self, rate: float, steps: int, **size: Any) -> None:
-        self.inner, self.size = InnerConfig(rate, steps), size | {"dropout": 0}
-        plain = Transformer(**self.size)
-        self.model, self.in_bfloat16 = accelerated(plain), accelerated(plain, torch.bfloat16)
+    def __init__(
+        self, rate: float, steps: int, network: str = "muml", transpose: int = 0, **size: Any
+    ) -> None:
+        self.inner, self.transpose = InnerConfig(rate, steps), transpose
+        self.new_model = partial(window_model, network, size)
+        self.model, self.in_bfloat16 = map(self.new_model, (torch.float32, torch.bfloat16))
 
     @property
     def mixed(self) -> nn.Module:
@@ -31,7 +33,7 @@ class FineTuning(Method):
 
     def initial_weights(self, seed: int) -> dict[str, Tensor]:
         with seeded(seed):
-            return dict(Transformer(**self.size).state_dict())
+            return dict(self.new_model(torch.float32).state_dict())
 
     def adapted(self, weights: Params, support: Tensor) -> Params:
         start = per_task(weights, len(support))
@@ -40,8 +42,8 @@ class FineTuning(Method):
         )
 
     def loss(self, weights: Params, support: Tensor, query: Tensor) -> Tensor:
-        start = per_task(weights, len(query))
-        return (loss_on(self.mixed, support)(start) + loss_on(self.mixed, query)(start)).mean() / 2
+        windows = torch.cat([support, query], 1).flatten(0, 1)
+        return loss_on(self.mixed, windows[None])(per_task(weights, 1)).mean()
 
     def logits(self, weights: Params, support: Tensor, query: Tensor) -> Tensor:
         return map_tasks(
@@ -49,6 +51,13 @@ class FineTuning(Method):
         )
 
     def write(self, weights: Params, support: Tensor, uniforms: Tensor) -> Tensor:
-        """Primed with support windows, which the audit finds to carry most of the style."""
+        adapted = self.adapted(weights, support)
+        if isinstance(self.model, Network):
+            return map_tasks(self._new_windows, adapted, support[:, :0], uniforms)
+        # MuML's network cannot open a window, so it continues those of the support set.
         primes = support[:, torch.arange(uniforms.shape[1]) % support.shape[1]]
-        return continue_windows(self.model, self.adapted(weights, support), primes, uniforms)
+        return continue_windows(self.model, adapted, primes, uniforms)
+
+    def _new_windows(self, weights: Params, context: Tensor, uniforms: Tensor) -> Tensor:
+        network: Any = with_params(self.model, weights)
+        return new_windows(network, context[None], uniforms[None])[0]
