@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# symusic has no build for Python 3.15 yet.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo test lint setup
@@ -26,6 +27,6 @@ setup: .venv/workflow.installed
 
 # Checked first, or .venv would keep a Python that cannot be used.
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11, 4) or sys.exit(\
-	f"Python {sys.version.split()[0]} is older than 3.11.4. Name another, as in: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14))' || { echo \
+	"Python 3.14 is needed. Name yours, as in: make PYTHON=/opt/python/bin/python3.14"; exit 1; }
 	$(PYTHON) -m venv .venv
