@@ -16,7 +16,7 @@ from replication import generate
 from replication.corpora import collection
 from replication.corpora.tokens import Corpus
 from replication.errors import EncoreError
-from replication.leaderboard import table
+from replication.leaderboard import choices, table
 from replication.leaderboard.measure import check_causal
 from replication.leaderboard.method import Method, build
 from replication.leaderboard.tasks import episodes_of, tasks_of
@@ -28,6 +28,7 @@ from replication.music.midi import write_midi
 from replication.music.notes import Notes
 
 SIZE = {"width": 16, "depth": 1, "heads": 2}
+OURS, INNER = {"heads": 1, "depth": 1}, {"rate": 0.1, "steps": 1}
 SUPPORT, QUERY = torch.randint(128, (2, 2, 3, 12), generator=torch.Generator().manual_seed(0))
 SMALL = """
 episode: {support: 2, query: 2, notes: 12}
@@ -36,6 +37,7 @@ leaderboard:
   steps: 30
   validation_episodes: 2
   test_episodes: 8
+  shots: [1, 3]
   style_windows: 3
   methods:
     baseline: null
@@ -43,6 +45,7 @@ leaderboard:
     fomaml: null
     reptile: null
     encore: {settings: {heads: 1, depth: 1}, steps: 40, batch: 4}
+    encore_tuned: null
 generator:
   notes: 64
   batch: 2
@@ -81,20 +84,67 @@ def test_a_methods_gradient_is_that_of_stock_layers_and_higher(name):
     assert torch.allclose(torch.cat([grad.flatten() for grad in ours]), total, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["maml", "encore"])
+def some_weights(method):
+    rng, weights = torch.Generator().manual_seed(0), method.initial_weights(0)
+    return {k: x + 0.05 * torch.randn(x.shape, generator=rng) for k, x in weights.items()}
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("maml", SIZE | INNER),
+        ("baseline", OURS | INNER | {"network": "encore"}),
+        ("encore", OURS),
+        ("encore_tuned", OURS | INNER),
+    ],
+)
 @torch.no_grad()
-def test_a_method_is_causal_uses_its_support_and_writes_what_it_predicts(name):
-    settings = {"heads": 1, "depth": 1, "transpose": 0}
-    method = build(name, settings if name == "encore" else SIZE | {"rate": 0.1, "steps": 1})
-    weights = {k: x + 0.05 * torch.randn_like(x) for k, x in method.initial_weights(0).items()}
+def test_a_method_is_causal_uses_its_support_and_writes_what_it_predicts(name, settings):
+    method = build(name, settings)
+    weights = some_weights(method)
     check_causal(method, weights, SUPPORT, QUERY)
     helped, alone = (method.logits(weights, x, QUERY) for x in (SUPPORT, SUPPORT[:, :0]))
     assert helped.shape == (2, 3, 12, 128) and not torch.allclose(helped, alone, atol=1e-3)
+    assert torch.allclose(helped[1:], method.logits(weights, SUPPORT[1:], QUERY[1:]), atol=1e-4)
 
     written = method.write(weights, SUPPORT, torch.full((2, 3, 12), 0.5))
-    whole = written if name == "encore" else torch.cat([SUPPORT, written], -1)
+    whole = torch.cat([SUPPORT, written], -1) if name == "maml" else written
     bounds = method.logits(weights, SUPPORT, whole)[:, :, -12:-1].softmax(-1).cumsum(-1)
     assert torch.equal((bounds < 0.5).sum(-1), written[..., 1:])
+
+
+@torch.no_grad()
+def test_context_and_gradient_methods_start_as_one_network():
+    context, tuned = build("encore", OURS), build("baseline", OURS | INNER | {"network": "encore"})
+    torch.testing.assert_close(context.initial_weights(0), tuned.initial_weights(0), atol=0, rtol=0)
+    unaided = [x.logits(some_weights(x), SUPPORT[:, :0], QUERY) for x in (context, tuned)]
+    torch.testing.assert_close(*unaided, atol=1e-4, rtol=0)
+
+
+def test_mamls_gradient_on_our_network_is_that_of_finite_differences():
+    def slope(name):
+        method = build(name, OURS | INNER | {"network": "encore"})
+        grads = chunked_gradient(method.loss, Compute(), 2)(weights, SUPPORT, QUERY)[1]
+        return sum((grad * x).sum() for grad, x in zip(grads, weights.values(), strict=True))
+
+    maml = build("maml", OURS | INNER | {"network": "encore"})
+    weights = some_weights(maml)
+    up, down = (
+        maml.loss({k: (x * scale).requires_grad_() for k, x in weights.items()}, SUPPORT, QUERY)
+        for scale in (1.005, 0.995)
+    )
+    expected = pytest.approx((up - down).item() / 0.01, rel=0.003)
+    assert slope("maml").item() == expected and slope("fomaml").item() != expected
+
+
+def test_the_fewest_steps_that_are_nearly_best_are_chosen():
+    offered = {"rate": [0.01, 0.1, 1], "steps": [0, 3, 30]}
+    grid = choices.grid(offered)
+    assert grid == choices.grid(dict(reversed(offered.items())))
+    chosen = grid[choices.first_good([2, 2, 2, 1.99, 1.9504, np.nan, 1.95, 1.97, np.inf])]
+    assert chosen == {"steps": 3, "rate": 0.1} and not choices.on_edge(chosen, offered)
+    assert choices.on_edge(grid[6], offered)
+    assert choices.from_text("rate 0.1, steps 3", offered) == chosen
 
 
 @pytest.mark.parametrize("axis", [1, 2])
@@ -115,7 +165,7 @@ def test_the_gain_is_against_the_better_control():
         "other": own + 0.1,
         "titles": np.array([["a"] * 2, ["b"] * 2]),
     }
-    row = table.likelihood(found, found | {"own": own + 0.5}, 100)
+    row = table.likelihood(found, {"below_muml": found | {"own": own + 0.5}}, 100)
     assert [row[x] for x in ("gain", "gain_ci_low", "gain_ci_high")] == pytest.approx([0.1] * 3)
     assert (row["nll"], row["zero_shot_nll"], row["below_muml"]) == pytest.approx((2, 2.3, 0.5))
 
@@ -126,6 +176,18 @@ def test_an_episodes_windows_never_overlap(corpus, task):
     for triples in tasks.tokens(episodes_of(tasks, 50, 0)).reshape(50, -1, 3):
         assert len(np.unique(triples, axis=0)) == 40 and triples.all()
         assert corpus.songs["task"][triples[:, 1] - 1].nunique() == 1
+
+
+@pytest.mark.parametrize("task", ["piece", "style"])
+def test_more_shots_keep_the_queries_and_never_overlap_them(corpus, task):
+    tasks = tasks_of(corpus, "test", EpisodeConfig(task, 2, 3, 8))
+    episodes = episodes_of(tasks, 50, 0)
+    support, query = tasks.split(episodes, 2, 9, np.random.default_rng(0))
+    assert support.shape[1] == 9 and (query == tasks.tokens(episodes)[:, 2:]).all()
+    for pair in zip(support, query, strict=True):
+        seen, asked = ({*map(tuple, x.reshape(-1, 3))} for x in pair)
+        assert not seen & asked
+        assert corpus.songs["task"][[row - 1 for _, row, _ in seen | asked]].nunique() == 1
 
 
 @pytest.fixture(scope="module")
@@ -163,6 +225,7 @@ def test_duplicates_stay_out_of_the_held_out_splits(styles, tmp_path):
         ({"leaderboard": {"methods": {"mine": {"source": "mine.py"}}}}, "mine.py: no such file"),
         ({"leaderboard": {"methods": {"mine": {"source": "mammal"}}}}, "mine.source: give a"),
         ({"leaderboard": {"methods": {"mine": {}}}}, "'source' is a required"),
+        ({"leaderboard": {"methods": {"maml": {"weights_of": "x"}}}}, "x is no method with its"),
     ],
 )
 def test_a_bad_setting_is_named(styles, overrides, named):
@@ -182,6 +245,10 @@ def test_a_method_added_as_the_docs_say_competes_on_a_collection(styles, tmp_pat
 
     board = pd.read_csv(tmp_path / "tables/leaderboard.csv", index_col="method")
     assert set(board.index) == {"counts", "encore"} and board.notna().all(axis=None)
+    shots = pd.read_csv(tmp_path / "tables/leaderboard_shots.csv", index_col=["method", "support"])
+    assert shots.loc["counts", "nll"].to_dict().keys() == {1, 2, 3}
+    assert shots.loc[("counts", 2), "nll"] == pytest.approx(board.loc["counts", "nll"])
+    assert shots.loc[("counts", 3), "gain"] > shots.loc[("counts", 1), "gain"] > 0
     assert board.loc["counts", "parameters"] == 128 * 128 + 1
     assert board.loc["counts", "gain_ci_low"] > 0 and board.loc["encore", "nll"] < 2
     assert pd.read_csv(tmp_path / "tables/generator.csv")["lead"].item() > 0

@@ -122,9 +122,12 @@ def test_the_results_of_release_0_3_are_found_only_with_the_switch(tmp_path):
 
     def wanted(**overrides):
         targets = "check", "apml", "musicnet", "leaderboard", "generator"
-        return {file for x in targets for file in planned(tmp_path, x, **overrides)}
+        return {file for x in targets for file in planned(tmp_path, x, remeasure=True, **overrides)}
 
     found = wanted(accept_other_code=True)
-    assert found >= old and not wanted() & old
-    assert not [x for x in found - old if re.search("/(nll|samples|precision|metrics)/[^+]*$", x)]
+    # Of the leaderboard's methods, only `encore` has the default settings that it had then.
+    rivals = {x for x in old | found if re.search("leaderboard-(?!encore-)", x)}
+    assert found >= old - rivals and not wanted() & old
+    new = found - old - rivals
+    assert not [x for x in new if re.search("/(nll|samples|precision|metrics)/[^+]*$", x)]
     assert not [x for x in wanted(accept_other_code=True, steps=9) & old if "lakh-maml" in x]

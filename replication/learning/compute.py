@@ -20,7 +20,8 @@ from replication.learning.gpus import has_nvidia_gpu, least_busy
 
 # Compiling takes about as long as it saves on this many windows.
 WINDOWS_TO_REPAY_COMPILING = 20_000
-CUDA_12_INDEX = "https://download.pytorch.org/whl/cu126"
+# The last release of PyTorch with a build for CUDA 12.
+FOR_OLDER_CARDS = "'torch==2.14.*' --index-url https://download.pytorch.org/whl/cu126"
 
 
 @dataclass(frozen=True)
@@ -103,11 +104,11 @@ def _start_cuda() -> None:
             torch.cuda.set_device(_own_gpu()[0])
         (torch.ones(2, 2, device="cuda") @ torch.ones(2, device="cuda")).sum().item()
     except (AssertionError, RuntimeError) as error:  # a CPU build of PyTorch raises the first
-        version, cause = torch.__version__.partition("+")[0], str(error).partition("\n")[0]
+        cause = str(error).partition("\n")[0]
         raise EncoreError(
             f"PyTorch {torch.__version__} cannot use a CUDA device here ({cause}).\n"
             "  For a card before compute capability 7.5, or a driver before 580, run:\n"
-            f"    pip install --force-reinstall torch=={version} --index-url {CUDA_12_INDEX}\n"
+            f"    pip install --force-reinstall {FOR_OLDER_CARDS}\n"
             "  To run on the CPU instead, add `--config device=cpu`."
         ) from error
     # Otherwise cuDNN's float32 convolutions keep only 10 bits of each number.

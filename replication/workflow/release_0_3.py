@@ -18,6 +18,8 @@ INPUTS += ["start", "checkpoint", "checkpoints", "trials", "energies", "source"]
 
 def files(path: Path, recipe: Any, config: dict[str, Any]) -> list[Path]:
     inputs, settings = recipe.inputs, {k: x for k, x in recipe.options.items() if k != "contents"}
+    if any(name not in INPUTS for name, _ in recipe.named_inputs):
+        return []  # that release had no such job
     if "compute" in settings:
         threads = int(config["compute"]["threads"].replace("auto", "1"))
         settings["compute"] = settings["compute"] | {"threads": threads}
