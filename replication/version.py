@@ -21,5 +21,5 @@ def commit() -> str:
         return subprocess.check_output(
             command, cwd=PACKAGE, text=True, stderr=subprocess.DEVNULL
         ).strip()
-    except OSError, subprocess.CalledProcessError:
+    except (OSError, subprocess.CalledProcessError):
         return "unknown"

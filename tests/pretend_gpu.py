@@ -1,4 +1,4 @@
-"""A stand-in CUDA device for a CPU build of PyTorch. It computes on the CPU, under CUDA's rules.
+"""A stand-in CUDA device for a machine with no GPU. It computes on the CPU, under CUDA's rules.
 
 Python sees its tensors on "cuda", and PyTorch's C++ code, autograd included, sees them on "meta".
 """
@@ -178,5 +178,12 @@ def pretend_gpu():
         "stream": lambda _: contextlib.nullcontext(),
         "is_current_stream_capturing": lambda: bool(capturing),
     }
-    with mock.patch.multiple(torch.cuda, **cuda), DeviceNames(), Dispatch():
+    # In a CUDA build of PyTorch, the optimisers ask this stream whether it is capturing.
+    stream = mock.Mock(is_capturing=cuda["is_current_stream_capturing"])
+    with (
+        mock.patch.multiple(torch.cuda, **cuda),
+        mock.patch.object(torch.accelerator, "current_stream", lambda: stream),
+        DeviceNames(),
+        Dispatch(),
+    ):
         yield

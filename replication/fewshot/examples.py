@@ -42,7 +42,7 @@ def first_note(triples: Triples) -> int:
 def example_windows(songs: Sequence[Triples], rng: np.random.Generator, notes: int) -> list[Arrays]:
     """Up to so many notes, in windows that share none. Every song has the same chance."""
     slots = []
-    for song in rng.permutation(len(songs))[:notes]:
+    for song in rng.permutation(len(songs))[:notes].tolist():
         start, stop = first_note(songs[song]), len(songs[song])
         count = max((stop - start) // WINDOW, 1)
         bounds = np.linspace(start, stop, count + 1).astype(int)

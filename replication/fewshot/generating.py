@@ -146,7 +146,7 @@ def _loudness(examples: list[Piece]) -> np.ndarray:
         for power in (1, 0)
     )
     near = np.exp(-np.abs(np.arange(128)[:, None] - np.arange(128)) / REGISTER)
-    return np.rint(near @ total / (near @ count)).clip(1, 127).astype(np.int64)
+    return np.rint(np.dot(near, total) / np.dot(near, count)).clip(1, 127).astype(np.int64)
 
 
 def _playable_durations(notes: Notes) -> np.ndarray:

@@ -20,7 +20,7 @@ def gpu_memory_mb() -> list[int]:
     query = ["nvidia-smi", "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
     try:
         lines = subprocess.check_output(query, text=True, stderr=subprocess.DEVNULL).splitlines()
-    except OSError, subprocess.CalledProcessError:
+    except (OSError, subprocess.CalledProcessError):
         return []
     # A GPU that shares the processor's memory gives "[N/A]".
     return [int(line) if line.strip().isdigit() else 0 for line in lines]

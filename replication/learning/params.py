@@ -2,13 +2,12 @@
 
 import copy
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 Params = Mapping[str, Tensor]
-Module = TypeVar("Module", bound=nn.Module)
 
 
 def trainable(module: nn.Module) -> dict[str, Tensor]:
@@ -30,7 +29,7 @@ def map_tasks(function: Callable[..., Tensor], params: Params, *inputs: Tensor) 
     return function(own, *(x.squeeze(0) for x in inputs))[None]
 
 
-def with_params(module: Module, params: Params, prefix: str = "") -> Module:
+def with_params[Module: nn.Module](module: Module, params: Params, prefix: str = "") -> Module:
     """A view of `module` that uses `params`. Unlike `functional_call`, it serves every method."""
     view: Any = copy.copy(module)
     view._parameters = {name: params.get(prefix + name) for name in module._parameters}

@@ -37,7 +37,7 @@ def sample(tokens: str, checkpoint: str, output: str, config: Sampling, runtime:
         generator(config.seed, "sampled tasks"),
     )
     chosen = np.sort(rng.permutation(len(tasks.names))[: config.most_tasks])
-    parts = [_draw(tasks, task, config) for task in chosen]
+    parts = [_draw(tasks, task, config) for task in chosen.tolist()]
     drawn = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     engine = evaluator.engines[how.dropout]

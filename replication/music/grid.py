@@ -135,8 +135,8 @@ def _commonest_multiple(pulse: Grid, times: np.ndarray, section: np.ndarray) -> 
     common = sizes[np.argsort(-counts, kind="stable")[:4]]
     best, found = -1.0, pulse
     for size in np.unique([*common, np.gcd.reduce(common[:2])]):
-        hits = np.bincount(section * size + places % size, minlength=len(pulse.origins) * size)
-        hits = hits.reshape(-1, size)
+        counted = np.bincount(section * size + places % size, minlength=len(pulse.origins) * size)
+        hits = counted.reshape(-1, size)
         reach = int(NEAR * size)
         near = np.sum([np.roll(hits, n, axis=1) for n in range(-reach, reach + 1)], axis=0)
         phase = (near + hits).argmax(axis=1)

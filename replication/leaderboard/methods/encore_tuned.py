@@ -26,7 +26,7 @@ class TunedInContext(InContext):
         def task_loss(own: Params, windows: Tensor) -> Tensor:
             return self.loss(own, windows[None], windows[None, :0])
 
-        tuned = per_task(weights, len(support))
+        tuned: Params = per_task(weights, len(support))
         if support.numel():
             tuned = sgd_steps(lambda own: map_tasks(task_loss, own, support), tuned, self.inner)
         return map_tasks(lambda own, a, b: function(own, a[None], b[None])[0], tuned, support, rest)

@@ -12,7 +12,6 @@ from torch.overrides import TorchFunctionMode
 from replication.learning.fast.attention import attention
 from replication.learning.fast.linear import linear, matmul
 from replication.learning.fast.lstm import FastLSTM
-from replication.learning.params import Module
 
 REPLACED = {
     torch.cat,
@@ -24,7 +23,7 @@ REPLACED = {
 }
 
 
-def accelerated(model: Module, dtype: torch.dtype = torch.float32) -> Module:
+def accelerated[Module: nn.Module](model: Module, dtype: torch.dtype = torch.float32) -> Module:
     """A copy of `model` whose products are in `dtype`. Its parameters keep their precision."""
     model = copy.deepcopy(model)
     for layer in model.modules():

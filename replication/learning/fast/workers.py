@@ -74,7 +74,7 @@ def _serve(function: Callable[[Any], Any], pipe: Any, parents_ends: list[Any]) -
         while True:
             for item in pipe.recv():
                 pipe.send(_attempt(function, item))
-    except EOFError, ConnectionError:
+    except (EOFError, ConnectionError):
         return
 
 
