@@ -26,9 +26,7 @@ def run(arguments: Namespace) -> None:
     from replication.fewshot.generating import generate
 
     for piece in generate(**{k: v for k, v in vars(arguments).items() if k != "run"}):
-        minutes, seconds = divmod(
-            round(piece.notes.release.max() * 60 / piece.beats_per_minute), 60
-        )
+        minutes, seconds = divmod(round(piece.seconds), 60)
         print(
             f"Wrote {', '.join(map(str, piece.files))}: {len(piece.notes):,} notes, "
             f"{minutes}:{seconds:02} at {piece.beats_per_minute:.0f} beats a minute, "

@@ -12,19 +12,20 @@ from replication.errors import EncoreError
 from replication.fewshot import weights as stored
 from replication.fewshot.composing import Composer
 from replication.fewshot.examples import encoded, read_examples
+from replication.fewshot.opening import Lead, Opening
 from replication.files import atomic, check_writable
 from replication.learning.compute import one_thread
 from replication.learning.randomness import generator
+from replication.music import keys
 from replication.music.audio import preview_wav
-from replication.music.encodings import faithful
-from replication.music.encodings.triples import NO_TRIPLES, Triples
+from replication.music.encodings.triples import NO_TRIPLES
 from replication.music.midi import check_midi_name, write_midi
-from replication.music.notes import Notes, concatenate, undoubled
-from replication.music.pieces import LEAST_NOTES, Paths, Piece, Source
+from replication.music.notes import Notes, concatenate
+from replication.music.pieces import LEAST_NOTES, Paths, Piece
+from replication.music.tempo import Tempi
 
 MAX_NOTES, MAX_SAMPLES = 50_000, 1000
 PREVIEW_SECONDS = 600
-TELLING_OPENING = 48  # notes, which are enough to tell a beat and a metre
 REGISTER = 6  # semitones: how far an example's note sways the loudness of others
 
 
@@ -35,6 +36,7 @@ class Generated:
     beats_per_minute: float
     longest_copy: int  # in notes, from the examples, in any key
     seed: int
+    seconds: float
 
 
 def generate(
@@ -53,7 +55,7 @@ def generate(
 ) -> list[Generated]:
     """Writes `samples` pieces of `notes` new notes in the style of the files or folders `like`.
 
-    Several samples are numbered: out-1.mid and so on. An `opening` is a MIDI file to continue.
+    Several samples are numbered: out-1.mid and so on. An `opening` is kept whole and continued.
     With no `seed`, each call writes something new. Raises `EncoreError` for unusable input.
     """
     _check_range("notes", notes, 1, MAX_NOTES)
@@ -66,17 +68,10 @@ def generate(
         check_writable(file, overwrite)
 
     examples = read_examples(like)
-    start = [Piece.read(Source.only(opening), 1 if examples else LEAST_NOTES)] if opening else []
-    if not examples and not start:
-        raise EncoreError("give at least one example, or an opening")
-    # Each example's shortest common note must be the same token, or the piece would change pace.
-    steps = mode([x.metre.steps_per_beat for x in examples or start if x.metre] or [2])
-    examples, start = ([x.regrouped(steps) for x in pieces] for pieces in (examples, start))
-    songs = [encoded(piece) for piece in examples or start]
-    # The lower median, since the mean of two tempi is that of neither example.
-    middle = sorted(examples or start, key=lambda x: x.seconds_per_beat)[(len(songs) - 1) // 2]
-    lead = _opening(start[0], middle) if start else _no_opening(middle)
-    loudness, composer = _loudness(start or examples), Composer(stored.load(weights), songs)
+    start = Opening.read(opening, 1 if examples else LEAST_NOTES) if opening else None
+    examples, lead = _matched(examples, start)
+    loudness = _loudness([start.piece] if start else examples)
+    composer = Composer(stored.load(weights), [encoded(piece) for piece in examples])
 
     pieces = []
     for number, files in enumerate(outputs):
@@ -84,43 +79,33 @@ def generate(
             rng = generator(seed, "generate", number)
             new = composer.compose(notes, rng, temperature, lead.triples)
         new = replace(new, velocity=loudness[new.pitch], duration=_playable_durations(new))
-        whole, beat = lead.followed_by(new), lead.seconds_per_quarter
-        pieces.append(Generated(files, whole, 60 / beat, composer.longest_copy(new), seed))
-        _save(whole, len(lead.notes), beat, files)
+        whole, seconds = _save(lead.placed(new), start, lead, files)
+        tempo, copied = 60 / lead.seconds_per_quarter, composer.longest_copy(new)
+        pieces.append(Generated(files, whole, tempo, copied, seed, seconds))
     return pieces
 
 
-@dataclass(frozen=True)
-class Lead:
-    """What comes before the new notes, and the note values and tempo that they are written in."""
-
-    notes: Notes  # as saved, in quarter notes
-    triples: Triples  # as the network reads them
-    quarter_notes: float  # in one of the network's beats
-    seconds_per_quarter: float
-
-    def followed_by(self, new: Notes) -> Notes:
-        beats = new.onset - self.triples[:, 2].sum() / faithful.STEPS_PER_BEAT
-        onset = self.notes.release.max(initial=0) + beats * self.quarter_notes
-        # Thirds of a beat leave errors of rounding in note values that are whole.
-        onset, duration = np.round([onset, new.duration * self.quarter_notes], 9)
-        return concatenate([self.notes, replace(new, onset=onset, duration=duration)])
-
-
-def _no_opening(example: Piece) -> Lead:
-    quarter = example.seconds_per_beat / example.quarter_notes
-    return Lead(concatenate([]), NO_TRIPLES, example.quarter_notes, quarter)
-
-
-def _opening(piece: Piece, example: Piece) -> Lead:
-    notes, tempi = piece.source.read()
-    notes, quarter = notes[np.lexsort((notes.pitch, notes.onset))], tempi.prevailing(notes)
-    if piece is example or len(piece.notes) >= TELLING_OPENING:
-        return Lead(notes, encoded(piece), piece.seconds_per_beat / quarter, quarter)
-    # A few notes do not show their beat, so they are taken to be in the examples' note values.
-    scale = example.quarter_notes
-    read = replace(notes, onset=notes.onset / scale, duration=notes.duration / scale)
-    return Lead(notes, faithful.encode(undoubled(read)), scale, quarter)
+def _matched(examples: list[Piece], start: Opening | None) -> tuple[list[Piece], Lead]:
+    """The examples in one grouping of notes and in any opening's key, and how the piece begins."""
+    pieces = examples or ([start.piece] if start else [])
+    if not pieces:
+        raise EncoreError("give at least one example, or an opening")
+    # Each example's shortest common note must be the same token, or the piece would change pace.
+    steps = mode([x.metre.steps_per_beat for x in pieces if x.metre] or [2])
+    steps = (start and start.steps_per_beat) or steps
+    pieces = [x.regrouped(steps) for x in pieces]
+    # The lower median, since the mean of two tempi is that of neither example.
+    middle = sorted(pieces, key=lambda x: x.seconds_per_beat)[(len(pieces) - 1) // 2]
+    if not start:
+        quarter = middle.seconds_per_beat / middle.quarter_notes
+        return pieces, Lead(NO_TRIPLES, 0, middle.quarter_notes, quarter)
+    if not examples:
+        return pieces, start.lead(steps, None)
+    # A few notes fit several scales. All examples then go to the one nearest the middle example's.
+    shift = keys.shift_to(middle.notes, fitting := start.scales)
+    scale = {min(fitting & {(x + shift) % 12 for x in keys.scales(middle.notes)})}
+    moved = [replace(x, notes=keys.moved_to(x.notes, scale)) for x in pieces]
+    return moved, start.lead(steps, middle)
 
 
 def _check_range(name: str, value: float, low: float, high: float) -> None:
@@ -157,13 +142,24 @@ def _playable_durations(notes: Notes) -> np.ndarray:
     return durations
 
 
-def _save(notes: Notes, given: int, beat: float, files: list[Path]) -> None:
-    write_midi(notes, files[0], beat)
+def _save(new: Notes, start: Opening | None, lead: Lead, files: list[Path]) -> tuple[Notes, float]:
+    """Returns all the pitched notes, and the seconds until they end."""
+    if start:
+        data, tempi = start.continued(new, lead)
+        with atomic(files[0]) as scratch:
+            scratch.write_bytes(data)
+    else:
+        write_midi(new, files[0], lead.seconds_per_quarter)
+        tempi = Tempi.of(np.zeros(1), np.array([lead.seconds_per_quarter]))
+    notes = concatenate([start.notes, new]) if start else new
+    onset, release = tempi.seconds(notes.onset), tempi.seconds(notes.release)
     for file in files[1:]:
         if file.suffix == ".wav":
+            heard = replace(notes, onset=onset, duration=release - onset)
             with atomic(file) as scratch:
-                scratch.write_bytes(preview_wav(notes, PREVIEW_SECONDS, beat))
+                scratch.write_bytes(preview_wav(heard, PREVIEW_SECONDS, 1))
         else:
             from replication.music.pictures import piano_roll  # slow to import
 
-            piano_roll(notes, given, file)
+            piano_roll(notes, len(notes) - len(new), file)
+    return notes, float(release.max())

@@ -47,6 +47,14 @@ def respelled(track: bytes) -> bytes:
     return b"".join(parts)
 
 
+def timed_events(track: bytes) -> Iterator[tuple[int, bytes]]:
+    """Each event's tick, and its bytes with the status written out."""
+    tick = 0
+    for wait, event in _events(track):
+        tick += _number(wait, 0)[0]
+        yield tick, event
+
+
 def _events(track: bytes) -> Iterator[tuple[bytes, bytes]]:
     """The bytes of each event's delta time, and those of the event with its status written out."""
     place, running = 0, 0

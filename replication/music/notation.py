@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from collections.abc import Callable
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -9,8 +11,10 @@ from typing import Any
 import numpy as np
 
 from replication.errors import FileError
+from replication.music.events import END_OF_TRACK
 from replication.music.midi import read_bytes
 from replication.music.notes import VELOCITY, Notes
+from replication.music.sequence import Event, Sequence
 from replication.music.tempo import Tempi
 
 
@@ -26,6 +30,16 @@ def abc_tunes(path: Path) -> list[str]:
 
 def read_notation(path: Path, tune: str | None = None) -> tuple[Notes, Tempi]:
     """A MusicXML file, or one of `abc_tunes`. Repeats are played, and chord symbols are not."""
+    return _converted(path, tune, _notes)
+
+
+def as_sequence(path: Path, tune: str | None = None) -> tuple[Sequence, float]:
+    """The same as MIDI, with its parts, metre and key. Also the quarter notes of silence that are
+    put before a pickup, so that the bar lines stay where they were."""
+    return _converted(path, tune, _sequence)
+
+
+def _converted[T](path: Path, tune: str | None, convert: Callable[[Any], T]) -> T:
     _require_music21(path)
     from music21 import converter
 
@@ -34,11 +48,12 @@ def read_notation(path: Path, tune: str | None = None) -> tuple[Notes, Tempi]:
     try:
         with warnings.catch_warnings(action="ignore"):
             # From source: music21 otherwise loads pickles from its cache.
-            return _played(
+            score = (
                 converter.parseFile(path, format="musicxml", forceSource=True, storePickle=False)
                 if tune is None
                 else converter.parseData(tune, format="abc")
             )
+            return convert(_played(score))
     except Exception as error:  # music21 raises errors of many kinds on a damaged file
         kind, detail = "MusicXML" if tune is None else "ABC", str(error).partition("\n")[0]
         raise FileError(path, f"not readable as {kind} ({detail})") from error
@@ -49,8 +64,8 @@ def _require_music21(path: Path) -> None:
         raise FileError(path, "MusicXML and ABC need music21: run `pip install music21`")
 
 
-def _played(score: Any) -> tuple[Notes, Tempi]:
-    from music21 import harmony, repeat
+def _played(score: Any) -> Any:
+    from music21 import repeat
 
     for part in score.parts:
         _open_repeats(part)
@@ -59,6 +74,30 @@ def _played(score: Any) -> tuple[Notes, Tempi]:
         score = score.expandRepeats()
     score.toSoundingPitch(inPlace=True)
     score.stripTies(inPlace=True)
+    return score
+
+
+def _sequence(score: Any) -> tuple[Sequence, float]:
+    from music21.midi import translate
+
+    first = score.recurse().getElementsByClass("Measure").first()
+    lead_in, length = float(first.paddingLeft) if first else 0, float(score.highestTime)
+    # Any repeat signs that are left make no sense, and music21 would try to play them.
+    score.remove([*score.recurse().getElementsByClass(["Harmony", "RepeatMark"])], recurse=True)
+    written = Sequence.parse(translate.streamToMidiFile(score).writestr())
+    delay, end = (round(x * written.ticks_per_quarter) for x in (lead_in, lead_in + length))
+
+    def moved(event: Event) -> Event:
+        if event.data == END_OF_TRACK:
+            return event._replace(tick=end)  # music21 adds a beat
+        return event._replace(tick=event.tick + delay) if event.tick or event.is_key else event
+
+    return replace(written, tracks=[[*map(moved, track)] for track in written.tracks]), lead_in
+
+
+def _notes(score: Any) -> tuple[Notes, Tempi]:
+    from music21 import harmony
+
     rows = [
         (pitch.midi, event.offset, event.quarterLength, event.volume.velocity or VELOCITY, track)
         for track, part in enumerate(score.parts)

@@ -47,10 +47,14 @@ class Source:
     def __str__(self) -> str:
         return titled(self.path, self.tune)
 
+    @property
+    def is_notation(self) -> bool:
+        return self.abc is not None or self.path.suffix.lower() in MUSICXML
+
     def read(self) -> tuple[Notes, Tempi]:
         """The notes as they were saved, of which there is at least one."""
         try:
-            if self.abc is not None or self.path.suffix.lower() in MUSICXML:
+            if self.is_notation:
                 notes, tempi = read_notation(self.path, self.abc)
             else:
                 notes, tempi = read_timed(self.path)
