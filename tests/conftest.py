@@ -15,12 +15,14 @@ from replication import progress
 from replication.apml.sec5_2_pieces import COLUMNS, Pieces
 from replication.configs import from_plain
 from replication.corpora.tokens import Corpus
+from replication.learning.fast.workers import keep_autograd_forkable
 from replication.muml.sec5_3_training import Config
 from replication.music import remi
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+keep_autograd_forkable()
 
 
 def folder_from(variable):

@@ -14,7 +14,7 @@ from helpers import CPU, ROOT
 from replication import progress
 from replication.errors import EncoreError
 from replication.learning.evaluation import Condition
-from replication.learning.fast.workers import Workers
+from replication.learning.fast.workers import Workers, run_aside
 from replication.learning.optimizer import Optimizer
 from replication.muml import sec6_2_sampling
 from replication.muml.episodes import EpisodeConfig
@@ -110,3 +110,22 @@ def test_workers_end_when_their_job_is_killed():
         [sys.executable, "-c", script], cwd=ROOT, capture_output=True, timeout=120
     )
     assert done.returncode == -signal.SIGKILL and not done.stderr
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="a real GPU does start autograd's threads")
+def test_workers_take_gradients_after_their_parent_has_traced_one():
+    program = """
+import torch
+from replication.learning.compute import Compute, ComputeConfig, Runtime
+from replication.learning.fast.tracing import traced
+from replication.learning.fast.workers import Workers
+Compute.start(Runtime("cpu", 2), ComputeConfig())
+grad = torch.func.grad(torch.square)
+traced(grad, torch.ones(()))
+print(*Workers(lambda x: grad(torch.tensor(x)).item(), 2).map([1.0, 2.0]))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "2.0 4.0\n"
+
+
+def test_work_that_is_run_aside_stays_out_of_a_job_with_workers():
+    assert run_aside(os.getpid, 1) == os.getpid() != run_aside(os.getpid, 8)

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 
 from replication.errors import EncoreError
+from replication.learning.fast.workers import keep_autograd_forkable
 from replication.learning.gpus import has_nvidia_gpu, least_busy
 
 # Compiling takes about as long as it saves on this many windows.
@@ -64,6 +65,7 @@ class Compute:
             compile = windows > WINDOWS_TO_REPAY_COMPILING and can_compile(device)
         torch.set_num_threads(1)
         keep_freed_memory()
+        keep_autograd_forkable()
         # Workers are forked, which is safe only on Linux.
         workers = runtime.threads if device == "cpu" and sys.platform == "linux" else 1
         return cls(device, getattr(torch, precision), bool(compile), workers)

@@ -9,6 +9,7 @@ from replication.errors import EncoreError, FileError
 from replication.learning import vetting
 from replication.learning.checkpoints import Checkpoint
 from replication.learning.compute import Compute
+from replication.learning.fast.workers import run_aside
 from replication.learning.params import trainable
 from replication.learning.seeding import seeded
 from replication.muml import sec4_models
@@ -55,4 +56,5 @@ def engine_of(model: nn.Module, notes: int, wanted: str, compute: Compute) -> st
     """Only a researcher's own model can need another engine than the one that is wanted."""
     if wanted != "fast" or isinstance(model, sec4_models.TripleModel):
         return wanted
-    return vetting.fastest_engine(model, 3 * notes - 1, sec4_models.VOCABULARY, compute.dtype)
+    sizes = 3 * notes - 1, sec4_models.VOCABULARY
+    return run_aside(lambda: vetting.fastest_engine(model, *sizes, compute.dtype), compute.workers)

@@ -5,6 +5,7 @@ import signal
 import traceback
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
 import torch
@@ -57,6 +58,20 @@ class Workers:
             raise EncoreError(
                 f"worker {worker} {cause}; if memory ran out, use fewer threads"
             ) from error
+
+
+def keep_autograd_forkable() -> None:
+    """At its first gradient, autograd starts a thread for each GPU, and forked processes can then
+    take none. Once anything is traced, a CUDA build counts one GPU even where there is none."""
+    if not torch.cuda.device_count():
+        with torch.enable_grad():
+            torch.ones((), requires_grad=True).backward()
+
+
+def run_aside[T](function: Callable[[], T], workers: int) -> T:
+    """For work that takes gradients before a job starts its `workers`."""
+    with closing(Workers(lambda _: function(), min(workers, 2))) as aside:
+        return next(aside.map([None]))
 
 
 def shared_like(tensor: Tensor) -> Tensor:
