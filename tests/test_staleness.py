@@ -168,3 +168,22 @@ def test_tables_from_before_the_ledger_are_put_aside_and_remade(copy):
     (copy.root / ".encore-ledger.json").unlink()
     assert rules_run(copy.run("demo_table4")) == {"demo_table4"}
     assert (copy.root / "results/outdated/demo/tables/demo_table4.csv").exists()
+
+
+def test_recorded_leaderboard_rows_are_read_while_their_settings_and_code_hold(copy):
+    def trained(*config):
+        printed = copy.run("leaderboard", "-n", "-p", config=config)
+        digests.update(json.loads(re.search("--digests=({.*?})", printed)[1]))
+        return set(re.findall(r"--output results/checkpoints/leaderboard-(\w+)", printed))
+
+    digests, recorded = {}, copy.root / "tables/recorded"
+    assert trained("remeasure=true") == {"baseline", "maml", "fomaml", "reptile", "encore"}
+    (recorded / "leaderboard_provenance.json").write_text(json.dumps({"digests": digests}))
+    (recorded / "leaderboard").mkdir(exist_ok=True)
+    for name in digests:
+        (recorded / f"leaderboard/{name}.npz").touch()
+
+    copy.edit("leaderboard/methods/reptile.py", "/ self.inner.rate", "/ 2")
+    other = "leaderboard={methods: {mine: {source: encore}, maml: {batch: 2}}}"
+    assert trained(other) == {"mine", "maml", "reptile"}
+    assert trained(other, "accept_other_code=true") == {"mine", "maml"}
