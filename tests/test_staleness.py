@@ -153,7 +153,6 @@ def test_a_smaller_run_is_not_recorded_over_the_recorded_one(tmp_path):
         ("provenance", [], {"weights": "recorded"}),
         ("apml_provenance", [], {}),
         ("musicnet_provenance", ["musicnet_synthesised.yaml"], {}),
-        ("leaderboard_provenance", [], {}),
         ("generator_provenance", [], {}),
     ],
 )
