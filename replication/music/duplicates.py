@@ -76,4 +76,5 @@ def run_hashes(pitch: np.ndarray, notes: int) -> np.ndarray:
 def _phrases(pitch: np.ndarray) -> np.ndarray:
     # Sorting is several times quicker than `np.unique` is on hashes.
     runs = np.sort(run_hashes(pitch, PHRASE))
-    return runs[np.append(True, runs[1:] != runs[:-1])]
+    changes = runs[1:] != runs[:-1]
+    return runs[np.append(True, changes)]

@@ -47,5 +47,7 @@ def as_text(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _for_mir_eval(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Seconds and hertz. It refuses notes of no length."""
-    spans = np.stack([rows[:, 0], np.maximum(rows[:, 1], rows[:, 0] + 1)], 1)
+    start, stop = rows[:, 0], rows[:, 1]
+    stop = np.maximum(stop, start + 1)
+    spans = np.stack([start, stop], 1)
     return spans / RATE, util.midi_to_hz(rows[:, 2])

@@ -61,7 +61,9 @@ def _encode(notes: Notes, with_rests: bool) -> Triples:
     merged = np.argsort(onset * (track.max() + 1) + track, kind="stable")
     advance = np.diff(onset[merged], append=onset.max())
     triples = np.stack([pitch[merged], _token(length[merged]), _token(advance)], axis=1)
-    return triples.astype(np.uint8)[event[merged] != event[merged[-1]]]
+    event = event[merged]
+    before_last = event != event[-1]
+    return triples.astype(np.uint8)[before_last]
 
 
 def _close_pairs(onset: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
