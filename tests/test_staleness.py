@@ -176,7 +176,8 @@ def test_recorded_leaderboard_rows_are_read_while_their_settings_and_code_hold(c
         return set(re.findall(r"--output results/checkpoints/leaderboard-(\w+)", printed))
 
     digests, recorded = {}, copy.root / "tables/recorded"
-    assert trained("remeasure=true") == {"baseline", "maml", "fomaml", "reptile", "encore"}
+    (recorded / "leaderboard_provenance.json").unlink()
+    assert trained() == {"baseline", "maml", "fomaml", "reptile", "encore"}
     (recorded / "leaderboard_provenance.json").write_text(json.dumps({"digests": digests}))
     (recorded / "leaderboard").mkdir(exist_ok=True)
     for name in digests:
@@ -186,3 +187,4 @@ def test_recorded_leaderboard_rows_are_read_while_their_settings_and_code_hold(c
     other = "leaderboard={methods: {mine: {source: encore}, maml: {batch: 2}}}"
     assert trained(other) == {"mine", "maml", "reptile"}
     assert trained(other, "accept_other_code=true") == {"mine", "maml"}
+    assert len(trained("remeasure=true")) == 5

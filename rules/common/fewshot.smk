@@ -88,7 +88,8 @@ def entry_digest(name):
 
 def entry_summary(w):
     """The recorded one, if the same settings and code made it."""
-    provenance = json.loads((ROOT / f"{RECORDED_ROWS}_provenance.json").read_bytes())
+    path = ROOT / f"{RECORDED_ROWS}_provenance.json"
+    provenance = json.loads(path.read_bytes()) if path.exists() else {}
     theirs, ours = provenance.get("digests", {}).get(w["name"], ""), entry_digest(w["name"])
     same = theirs == ours or (config["accept_other_code"] and theirs[:8] == ours[:8])
     if same and not config["remeasure"]:
