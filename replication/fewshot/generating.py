@@ -152,14 +152,13 @@ def _save(new: Notes, start: Opening | None, lead: Lead, files: list[Path]) -> t
         write_midi(new, files[0], lead.seconds_per_quarter)
         tempi = Tempi.of(np.zeros(1), np.array([lead.seconds_per_quarter]))
     notes = concatenate([start.notes, new]) if start else new
-    onset, release = tempi.seconds(notes.onset), tempi.seconds(notes.release)
+    heard = tempi.heard(notes)
     for file in files[1:]:
         if file.suffix == ".wav":
-            heard = replace(notes, onset=onset, duration=release - onset)
             with atomic(file) as scratch:
                 scratch.write_bytes(preview_wav(heard, PREVIEW_SECONDS, 1))
         else:
             from replication.music.pictures import piano_roll  # slow to import
 
             piano_roll(notes, len(notes) - len(new), file)
-    return notes, float(release.max())
+    return notes, float(heard.release.max())

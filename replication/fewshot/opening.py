@@ -53,8 +53,9 @@ class Opening:
 
     @classmethod
     def read(cls, path: str | Path, least_notes: int) -> Self:
-        piece = Piece.read(source := Source.only(path), least_notes)
+        source = Source.only(path)
         notes, tempi = source.read()
+        piece = Piece.of(source, notes, tempi, least_notes)
         if source.is_notation:
             sequence, lead_in = as_sequence(source.path, source.abc)
             notes = replace(notes, onset=notes.onset + lead_in)

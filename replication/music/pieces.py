@@ -77,7 +77,11 @@ class Piece(Standard):
 
     @classmethod
     def read(cls, source: Source, least_notes: int = LEAST_NOTES) -> "Piece":
-        music = standardise(*source.read())
+        return cls.of(source, *source.read(), least_notes)
+
+    @classmethod
+    def of(cls, source: Source, notes: Notes, tempi: Tempi, least_notes: int) -> "Piece":
+        music = standardise(notes, tempi)
         if (count := len(music.notes)) < least_notes:
             cause = f"too short: {least_notes} notes are needed, and it has {count}"
             raise FileError(str(source), cause)

@@ -62,8 +62,7 @@ class Standard:
 def standardise(notes: Notes, tempi: Tempi) -> Standard:
     """For at least one note, timed in the quarter notes of a file with these tempi."""
     notes, quarter = undoubled(notes), tempi.prevailing(notes)
-    seconds = tempi.seconds(notes.onset)
-    heard = replace(notes, onset=seconds, duration=tempi.seconds(notes.release) - seconds)
+    heard = tempi.heard(notes)
     written = replace(notes, onset=notes.onset * quarter, duration=notes.duration * quarter)
     timed, section, grid = _on_grid(written, heard)
     if not grid:
@@ -77,7 +76,7 @@ def standardise(notes: Notes, tempi: Tempi) -> Standard:
     placed, steps = _in_bars(placed, section, metre, pauses), metre.steps_per_beat
     value, saved = _note_value(grid.step, quarter, metre)
     playing = np.diff(section) == 0
-    heard_span, steady_span = (float(np.diff(x) @ playing) for x in (seconds, timed.onset))
+    heard_span, steady_span = (float(np.diff(x) @ playing) for x in (heard.onset, timed.onset))
     downbeat = float(placed.onset[0] - notes.onset[0] / value) / steps
     return Standard(
         notes=_rounded(placed, steps),

@@ -1,6 +1,6 @@
 """From beats to seconds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +35,11 @@ class Tempi:
         elapsed = np.append(0, np.cumsum(np.diff(self.starts) * self.seconds_per_beat[:-1]))
         last = np.searchsorted(self.starts, beats, side="right") - 1
         return elapsed[last] + (beats - self.starts[last]) * self.seconds_per_beat[last]
+
+    def heard(self, notes: Notes) -> Notes:
+        """The same notes, timed in seconds."""
+        onset = self.seconds(notes.onset)
+        return replace(notes, onset=onset, duration=self.seconds(notes.release) - onset)
 
     def prevailing(self, notes: Notes) -> float:
         """The median length of a beat while the notes play, which a final ritardando leaves be."""

@@ -89,7 +89,7 @@ def _described(path: Path, name: str) -> tuple[str, set[Name]]:
 
 
 def _text(node: object, names: set[str]) -> str:
-    """Unlike `ast.dump`, this is the same in every version of Python. It adds to `names` too."""
+    """Unlike `ast.dump`, this is the same from Python 3.11 to 3.14. It adds to `names` too."""
     if isinstance(node, list):
         return ",".join(filter(None, (_text(part, names) for part in node)))
     if not isinstance(node, ast.AST):
