@@ -37,16 +37,18 @@ leaderboard:
 
 # The weights behind `encore generate` and `encore score`.
 generator:
-  network: {heads: 4, depth: 5}
-  steps: 11000
-  batch: 8  # rows
-  notes: 512  # in a row
-  mix: {maestro: 0.4, lakh: 0.3, parts: 0.3}
+  network: {heads: 4, depth: 6}
+  steps: 7500
+  batch: 12  # rows
+  notes: 640  # in a row
+  # How often each source is drawn; 0 leaves it out. `plain` is all of them as `encore score` reads them.
+  mix: {lakh: 0.35, piano: 0.14, maestro: 0.13, dances: 0.12, essen: 0.07, chorales: 0.05, plain: 0.14}
   descent: *muon
-  # On a collection, training starts from the packaged weights, and these replace the above.
+  # On a collection, these replace the above.
   fine_tuning:
+    start: null  # a file of weights to start from, instead of the packaged ones
     steps: 300
     descent: {rate: 0.001, matrix_rate: 0.002, warm_up: 0.1, cool_down: 0.8, betas: [0.9, 0.98]}
-  test_files: 40  # per source, scored with and without examples
-  test_pieces: 5  # per source, written at `test_notes` notes
-  test_notes: 2000
+  test_files: 200  # scored with and without examples
+  test_pieces: 30  # written in each style
+  test_notes: 2000  # in such a piece, by weights that know no bars

@@ -191,13 +191,13 @@ properties:
       notes: {type: integer, minimum: 32}
       mix:
         type: object
-        propertyNames: {enum: [maestro, lakh, parts]}
-        additionalProperties: *rate
+        propertyNames: {enum: [lakh, piano, maestro, dances, essen, chorales, plain]}
+        additionalProperties: {type: number, minimum: 0}
       descent: *descent
       fine_tuning:
         type: object
         additionalProperties: false
-        properties: {steps: *count, descent: *descent}
+        properties: {start: {type: [string, "null"]}, steps: *count, descent: *descent}
       test_files: *several
       test_pieces: *count
       test_notes: {type: integer, minimum: 64}

@@ -3,9 +3,9 @@ include: "common/data.smk"
 
 
 rule encode:
-    """Fetch, verify and encode Lakh, MAESTRO or the generator's mixture of the two."""
+    """Fetch, verify and encode Lakh or MAESTRO."""
     output:
-        "results/tokens/{name,lakh|maestro|mixture}.{encoding,[a-z-]+}.npz",
+        "results/tokens/{name,lakh|maestro}.{encoding,[a-z-]+}.npz",
     log:
         "results/logs/encode/{name}.{encoding}.log",
     conda:

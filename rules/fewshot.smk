@@ -21,6 +21,20 @@ rule encode_collection:
         "python -m replication.corpora.collection encode {params} --output {output:q} --log {log:q}"
 
 
+use rule encode_collection as encode_collection_in_parts with:
+    """Encode that folder for the generator, in its parts and bars."""
+    output:
+        "results/tokens/collection-in-parts-{digest}.npz",
+    log:
+        "results/logs/encode_collection/collection-in-parts-{digest}.log",
+    params:
+        Options(
+            Unnamed(collection=COLLECTION),
+            contents=lambda w: layouts.of_collection(COLLECTION),
+            in_parts=True,
+        ),
+
+
 rule leaderboard_train:
     """Train one few-shot method."""
     input:
@@ -176,11 +190,47 @@ rule leaderboard:
         "python -m replication.leaderboard.table write {params} --output {output:q} --log {log:q}"
 
 
+rule generator_read:
+    """Encode one source of the generator's music, in its parts and bars."""
+    output:
+        "results/tokens/generator-from-{name}-{digest}.npz",
+    log:
+        "results/logs/generator_read/generator-from-{name}-{digest}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        **needs(mem_mb=2000, seconds=lambda w: REPERTOIRE[w.name]),
+    params:
+        Options(SOURCES, repertoire_options),
+    shell:
+        "python -m replication.corpora.repertoire read {params} --output {output:q} --log {log:q}"
+
+
+rule generator_join:
+    """Join the sources, and keep the variants of held-out pieces out of training."""
+    input:
+        sources=result("generator_read", name=[x for x in REPERTOIRE if GENERATOR["mix"][x]]),
+    output:
+        "results/tokens/generator-{digest}.npz",
+    log:
+        "results/logs/generator_join/generator-{digest}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        **needs(mem_mb=3000, seconds=15),
+    params:
+        Options(),
+    shell:
+        "python -m replication.corpora.repertoire join {params} --output {output:q} --log {log:q}"
+
+
 rule generator_train:
     """Train the generator, or fine-tune it on a collection."""
     input:
         tokens=GENERATOR_TOKENS,
-        start=lambda w: PACKAGED if COLLECTION else [],
+        start=lambda w: START if COLLECTION else [],
     output:
         "results/checkpoints/generator-{digest}.safetensors",
     log:
@@ -191,7 +241,7 @@ rule generator_train:
     resources:
         **needs(
             mem_mb=3000,
-            seconds=1.1e-4
+            seconds=1.6e-4
             * math.prod(picked(generator_options(), "steps", "batch", "notes").values()),
             gpu=True,
         ),
@@ -230,12 +280,12 @@ rule generator:
         ENVIRONMENT
     threads: 1
     resources:
-        **needs(mem_mb=2000, seconds=180),
+        **needs(mem_mb=2000, seconds=500),
     params:
         Options(
-            {key: GENERATOR[f"test_{key}"] for key in ("files", "pieces", "notes")},
+            generator_test_options(),
             seed=config["test_seed"],
             resamples=RESAMPLES,
         ),
     shell:
-        "python -m replication.fewshot.quality write {params} --output {output:q} --log {log:q}"
+        "python -m " + QUALITY + " write {params} --output {output:q} --log {log:q}"

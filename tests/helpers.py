@@ -17,9 +17,12 @@ from snakemake.settings.types import ConfigSettings, OutputSettings, ResourceSet
 from replication.claims.outputs import Outputs
 from replication.corpora.encode import published
 from replication.corpora.published import DataPlace
+from replication.fewshot.network import Network
+from replication.fewshot.torch_arrays import initial_weights, torch_network
 from replication.files import read_yaml
 from replication.learning.checkpoints import Checkpoint
 from replication.learning.compute import Runtime
+from replication.learning.seeding import seeded
 from replication.music.midi import write_midi
 from replication.music.notes import Notes
 from replication.workflow.results import Results
@@ -149,3 +152,16 @@ class Copy:
 
     def read(self, pattern):
         return {x.name: x.read_bytes() for x in self.root.glob(f"demo/{pattern}")}
+
+
+def noisy_network(size):
+    """Untrained, but with no weight at 0, so that every input has an effect."""
+    with seeded(0):
+        weights = {
+            k: (x + 0.05 * torch.randn_like(x)).numpy() for k, x in initial_weights(size).items()
+        }
+    return Network(size, weights)
+
+
+def on_torch(network):
+    return torch_network(network.size, {k: torch.from_numpy(x) for k, x in network.weights.items()})

@@ -93,7 +93,13 @@ def test_dropout_in_a_replayed_graph_draws_new_masks_and_bfloat16_runs(
 
 
 def test_the_generator_trains_alike(tokens, on_both):
-    size = {"network": {"heads": 1, "depth": 1}, "batch": 2, "notes": 32, "mix": {}}
+    size = {
+        "network": {"heads": 1, "depth": 1},
+        "batch": 2,
+        "notes": 32,
+        "mix": {},
+        "encoding": "faithful",
+    }
     config = generator.Config(**SHARED, **size, descent=OptimizerConfig(0.01, 0.02))
     on_cpu, on_gpu = on_both(
         lambda x, runtime: last_loss(generator.train(tokens, x, config, runtime), runtime)

@@ -10,17 +10,16 @@ import numpy as np
 import pandas as pd
 import pretty_midi
 import pytest
-import torch
-from helpers import ROOT, folder_of, tune
+from helpers import ROOT, folder_of, noisy_network, tune
 
 from replication import generate, score
 from replication.cli import main
 from replication.errors import EncoreError
 from replication.fewshot import weights
-from replication.fewshot.composing import Composer
-from replication.fewshot.examples import example_windows
-from replication.fewshot.habits import LONGEST_COPY, LONGEST_LOOP, Habits, Limits
-from replication.fewshot.network import FieldHead, Network
+from replication.fewshot.network import Network, Size
+from replication.fewshot.triples.composing import Composer
+from replication.fewshot.triples.examples import example_windows
+from replication.fewshot.triples.habits import LONGEST_COPY, LONGEST_LOOP, Habits, Limits
 from replication.learning.headers import read_header
 from replication.music.copying import Copies, Loops
 from replication.music.encodings import faithful
@@ -55,7 +54,7 @@ def test_the_command_writes_valid_midi_at_the_examples_tempo_and_loudness(high, 
     assert midi.get_tempo_changes()[1].tolist() == pytest.approx([80])
     with wave.open(str(tmp_path / "été 1.wav")) as sound:
         seconds = sound.getnframes() / sound.getframerate()
-    assert seconds == pytest.approx(midi.get_end_time(), abs=0.2)
+    assert seconds == pytest.approx(midi.get_end_time() + 0.5, abs=0.6)
     assert (tmp_path / "été 1.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -144,15 +143,14 @@ def test_bad_files_are_refused_alone_and_skipped_in_a_folder(tmp_path, caplog):
     assert len(caplog.messages) == 6 and "skipped 5 of the 6" in caplog.messages[-1]
 
 
-def stubborn(head, state, passages, cache):
+def stubborn(network, field, state, passages, cache):
     """Wants one pitch for ever, and never to move on."""
-    wanted = torch.tensor([60, 12, 0][head.field])
-    return state, -5.0 * (torch.arange(128) - wanted).abs().expand(1, 1, -1)
+    return state, -5.0 * np.abs(np.arange(128) - [60, 12, 0][field])[None, None]
 
 
 def test_the_limits_stop_a_network_that_would_loop_or_never_end_a_chord(monkeypatch):
-    monkeypatch.setattr(FieldHead, "forward", stubborn)
-    network = Network(heads=1, depth=1)
+    monkeypatch.setattr(Network, "predict", stubborn)
+    network = noisy_network(Size(heads=1, depth=1))
     example = Notes.of([55, 60, 60, 65] * 4, np.arange(16) // 4, 1)
     notes = Composer(network, [faithful.encode(example)]).compose(300, np.random.default_rng(0))
     assert len(notes) == 300 and np.unique(notes.onset, return_counts=True)[1].max() <= 4

@@ -7,63 +7,15 @@ import pytest
 from helpers import folder_of, tune
 from hypothesis import given
 from hypothesis import strategies as st
-from mido import Message, MetaMessage
+from mido import MetaMessage
+from songs import E_MAJOR, TICKS, band, events_of, played, track
 
 from replication import generate
-from replication.fewshot.opening import Opening
+from replication.fewshot.triples.opening import Opening
 from replication.music import keys
 from replication.music.midi import write_midi
 from replication.music.notes import Notes
 from replication.music.sequence import Event, Sequence
-
-TICKS, END = 96, MetaMessage("end_of_track")
-E_MAJOR = [64, 66, 68, 69, 71, 73, 75, 76]
-
-
-def track(events):
-    """From (quarter notes, message)."""
-    times, messages = zip(*sorted(events, key=lambda event: event[0]), strict=True)
-    waits = np.diff([round(time * TICKS) for time in times], prepend=0).tolist()
-    return mido.MidiTrack(x.copy(time=wait) for x, wait in zip(messages, waits, strict=True))
-
-
-def played(pitches, onsets, length, channel, velocity=50):
-    return [
-        (time, Message(kind, note=int(pitch), channel=channel, velocity=velocity))
-        for pitch, onset in zip(pitches, onsets, strict=True)
-        for time, kind in ((onset, "note_on"), (onset + length, "note_off"))
-    ]
-
-
-def events_of(track):
-    ticks = np.cumsum([x.time for x in track])
-    return [(t, x.bytes()) for t, x in zip(ticks, track, strict=True) if x.type != "end_of_track"]
-
-
-def band(path):
-    """Ten bars of 3/4 in E major, in detached quavers, that end in a ritardando and a rest."""
-    conductor = [
-        (0, MetaMessage("time_signature", numerator=3, denominator=4)),
-        (0, MetaMessage("key_signature", key="E")),
-        (0, Message("sysex", data=[0x7E, 0x7F, 9, 1])),
-        *((x, MetaMessage("set_tempo", tempo=us)) for x, us in ((0, 600_000), (26, 900_000))),
-    ]
-    melody = np.random.default_rng(0).choice(E_MAJOR, 56)
-    flute = [(0, Message("program_change", channel=2, program=73))]
-    flute += [
-        (x, Message("control_change", channel=2, control=number, value=value))
-        for x, number, value in ((0, 7, 88), (20, 64, 127), (28, 7, 0))
-    ]
-    flute += [(3, Message("pitchwheel", channel=2, pitch=99)), (1, MetaMessage("lyrics", text="é"))]
-    bass = [(0, Message("program_change", channel=0, program=32))]
-    tracks = [
-        track(conductor),
-        track([*flute, *played(melody, np.arange(56) / 2, 0.3, 2), (30, END)]),
-        track(bass + played([40] * 10, range(0, 30, 3), 0.7, 0)),
-        track(played([36] * 28, range(28), 0.1, 9, 100)),
-    ]
-    mido.MidiFile(ticks_per_beat=TICKS, tracks=tracks).save(path)
-    return path
 
 
 @pytest.fixture(scope="module")

@@ -121,12 +121,12 @@ def test_the_results_of_release_0_3_are_found_only_with_the_switch(tmp_path):
         (tmp_path / file).touch()
 
     def wanted(**overrides):
-        targets = "check", "apml", "musicnet", "leaderboard", "generator"
+        targets = "check", "apml", "musicnet", "leaderboard"
         return {file for x in targets for file in planned(tmp_path, x, remeasure=True, **overrides)}
 
     found = wanted(accept_other_code=True)
-    # Of the leaderboard's methods, only `encore` has the default settings that it had then.
-    rivals = {x for x in old | found if re.search("leaderboard-(?!encore-)", x)}
+    # Of our own models, only the leaderboard's `encore` has the default settings that it had then.
+    rivals = {x for x in old | found if re.search("leaderboard-(?!encore-)|generator-", x)}
     assert found >= old - rivals and not wanted() & old
     new = found - old - rivals
     assert not [x for x in new if re.search("/(nll|samples|precision|metrics)/[^+]*$", x)]

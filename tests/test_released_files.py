@@ -14,8 +14,8 @@ from replication.apml.sec5_2_pieces import Pieces
 from replication.apml.sec5_3_judges import Judge
 from replication.corpora.tokens import Corpus
 from replication.fewshot import weights
-from replication.fewshot.composing import Composer
-from replication.fewshot.scoring import Scorer
+from replication.fewshot.scorer import Scorer
+from replication.fewshot.triples.composing import Composer
 from replication.learning.checkpoints import Checkpoint
 from replication.learning.compute import ComputeConfig
 from replication.learning.evaluation import Condition

@@ -13,7 +13,7 @@ from replication import generate, rank_styles, score
 from replication.cli import main
 from replication.errors import FileError
 from replication.fewshot import weights
-from replication.fewshot.scoring import Scorer
+from replication.fewshot.scorer import Scorer
 from replication.music.encodings import encode_file
 from replication.music.midi import write_midi
 

@@ -16,7 +16,7 @@ from replication.claims import tables
 from replication.claims.figures import BLUE, COLOURS, GREEN, ORANGE, RED, drawing, shared_legend
 from replication.claims.outputs import Outputs
 from replication.music import remi
-from replication.music.pictures import draw_notes
+from replication.music.pictures import GREY, draw_notes
 
 SMOOTHING = 16  # tokens: free energy swings with the kind of token, about four to a note
 CANDIDATES = 12
@@ -77,7 +77,7 @@ def case_study(studies: str, out: Outputs, case: str) -> None:
         *rolls, curves = figure.subplots(5)
         for axes, (name, title) in zip(rolls, titles.items(), strict=True):
             notes, old = remi.notes_of(made.arrays[f"{case}/{name}"]), given * (name != "target")
-            draw_notes(axes, notes, old)
+            draw_notes(axes, notes, np.where(np.arange(len(notes)) < old, GREY, BLUE))
             axes.set_title(title, loc="left")
             new = notes[old * (name != "source") :]
             beats = np.ptp(new.onset) if len(new) else np.nan

@@ -33,7 +33,7 @@ def export(output: str, splits: dict[str, list[str]], songs_per_task: int) -> No
 
 def abc_tunes(pattern: str) -> Iterator[str]:
     """One file can hold hundreds of tunes, and music21 would parse them all."""
-    for path in _files(pattern):
+    for path in files(pattern):
         yield from ("X:" + tune for tune in ("\n" + path.read_text("utf-8")).split("\nX:")[1:])
 
 
@@ -43,7 +43,7 @@ def notes_of_abc(tune: str) -> Notes:
     return _notes(converter.parseData(tune, format="abc"))
 
 
-def _files(pattern: str) -> list[Path]:
+def files(pattern: str) -> list[Path]:
     from music21 import common
 
     return sorted(common.getCorpusFilePath().glob(pattern))
@@ -55,7 +55,7 @@ def _songs(pattern: str) -> Iterator[Notes]:
     if pattern.endswith(".abc"):
         return map(notes_of_abc, abc_tunes(pattern))
     # From source: music21 otherwise loads pickles from its cache.
-    scores = (converter.parseFile(x, forceSource=True, storePickle=False) for x in _files(pattern))
+    scores = (converter.parseFile(x, forceSource=True, storePickle=False) for x in files(pattern))
     return map(_notes, scores)
 
 

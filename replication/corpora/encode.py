@@ -5,7 +5,6 @@ from pathlib import Path
 import pandas as pd
 
 from replication import command
-from replication.corpora import mixture
 from replication.corpora.lakh import LAKH
 from replication.corpora.maestro import MAESTRO
 from replication.corpora.published import DataPlace
@@ -27,11 +26,8 @@ def encode_songs(name: str, encoding: str, songs: pd.DataFrame, folder: Path) ->
 
 def published(output: str, name: str, encoding: str, pinned: str, place: DataPlace) -> None:
     """Results are named after the `pinned` digest of these tokens, so any others are refused."""
-    if name == "mixture":
-        corpus = mixture.encode(encoding, place)
-    else:
-        songs = PUBLISHED[name].obtain(place.data, place.sources[name])
-        corpus = encode_songs(name, encoding, songs, Path(place.data, PUBLISHED[name].folder))
+    songs = PUBLISHED[name].obtain(place.data, place.sources[name])
+    corpus = encode_songs(name, encoding, songs, Path(place.data, PUBLISHED[name].folder))
     if corpus.digest != pinned:
         raise EncoreError(
             f"{name}.{encoding} now encodes to other tokens. If that is meant, give it the digest "

@@ -17,6 +17,7 @@ WEIGHTS_FOLDERS = {
 }
 STYLES = "styles"
 STYLE_FOLDERS = {
+    "lakh_with_drums": "lakh_with_drums",
     "giantmidi": "giantmidi_sample",
     "piano_midi_de": "piano_midi_de",
     "weimar": "wjazzd",
@@ -37,7 +38,7 @@ def of_weights(data: str, model: int) -> str:
 
 
 def of_styles(data: str, source: str) -> str | None:
-    """APML's other sources are verified against checksums, or come with music21."""
+    """The other sources are verified against checksums, or come with music21."""
     name = STYLE_FOLDERS.get(source)
     return name and folder_digest(Path(data, STYLES), f"{name}.tar.xz", f"{name}/**/[!.]*")
 

@@ -25,6 +25,7 @@ from replication.music.midi import read_programs, read_timed
 from replication.music.notes import SECONDS_PER_BEAT, Notes
 
 ADDRESSES = {
+    "lakh_with_drums": "https://github.com/schlagercollin/meta-learning-music",
     "giantmidi_sample": "https://github.com/bytedance/GiantMIDI-Piano",
     "piano_midi_de": "https://github.com/cheriell/ClassicalPianoMIDI-dataset",
     "wjazzd": "https://jazzomat.hfm-weimar.de/download/downloads/wjazzd.db",
@@ -152,7 +153,7 @@ def _plain(name: str) -> str:
 
 
 def _pianos(data: str, name: str, composer: Callable[[Path], str]) -> Iterator[Styled]:
-    with _unpacked(Path(data, STYLES, name)) as folder:
+    with unpacked(Path(data, STYLES, name)) as folder:
         files = midi_files(folder)
         if not files:
             raise FileError(Path(data, STYLES, name), "holds no MIDI files")
@@ -162,7 +163,7 @@ def _pianos(data: str, name: str, composer: Callable[[Path], str]) -> Iterator[S
 
 
 @contextmanager
-def _unpacked(folder: Path) -> Iterator[Path]:
+def unpacked(folder: Path) -> Iterator[Path]:
     """The folder, or else the contents of the .tar.xz archive of its name."""
     archive = folder.with_suffix(".tar.xz")
     if folder.is_dir():
@@ -193,5 +194,5 @@ def _lacking(path: Path, name: str) -> EncoreError:
     return EncoreError(
         f"{path} is missing.\n"
         f"  Get it from {ADDRESSES[name]}; docs/data.md says how.\n"
-        "  To go without it, take it out of `apml.sources`. The tables then say so."
+        "  To go without it, take it out of `apml.sources`, or set it to 0 in `generator.mix`."
     )

@@ -1,259 +1,237 @@
 """A Transformer that learns a style by reading examples of it, with no gradient step.
 
-It takes one position per note, a third of MuML's length, and predicts the note's pitch, duration
-and advance in turn. Each prediction mixes a softmax with a pointer to the notes read so far.
+It takes one position per note, and predicts the note's tokens in turn. Each prediction mixes a
+softmax with a pointer to the notes read so far. It runs on NumPy or PyTorch; see `arrays.py`.
 """
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
-import torch
-from torch import Tensor, nn
-from torch.nn.functional import embedding, rms_norm
+from replication.fewshot.arrays import NUMPY, Operations
+from replication.learning.cache import Array, KeyValueCache
 
-from replication.learning.cache import KeyValueCache
-from replication.learning.fast.linear import linear
-from replication.learning.maml import token_nll
-from replication.learning.params import one_hot
-
-VOCABULARY = 128
-FIELDS = 3  # pitch, duration, advance
+PITCHES = 128
 HEAD, POINTER = 48, 32  # widths
 LARGEST_SCORE = 40  # so that its exponential is finite
 QUERIES_AT_ONCE = 136
-PHASES = 24  # the steps in a beat of the `faithful` encoding
 # Rotary embedding: a third of each head rotates by note, a third by time, and a third not at all.
-NOTES_PER_RADIAN = [2.4**k for k in range(HEAD // 6)]
-STEPS_PER_TURN = [PHASES / 2 * 2**k for k in range(HEAD // 6)]
+RATES = HEAD // 6
+SLOWING_BY_NOTE, SHORTEST_TURN = 2.4, 12
+
+
+@dataclass(frozen=True)
+class Size:
+    """A checkpoint's `network`. The defaults suit notes as triples."""
+
+    heads: int
+    depth: int
+    fields: Sequence[int] = (PITCHES,) * 3  # how many values each of a note's tokens has
+    cues: int = 6 * PITCHES + 1  # rows of the input table
+    echoes: int = 0  # suggestions for each token
+
+    @property
+    def width(self) -> int:
+        return HEAD * self.heads
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Of the weights. The optimiser trains those called `hidden` with Muon."""
+        width, matches = self.width, self.echoes and 2**self.echoes
+        shapes: dict[str, tuple[int, ...]] = {"cues.table": (self.cues, width)}
+        for block in (f"block{number}" for number in range(self.depth)):
+            shapes |= {f"{block}.{x}.hidden": (width, width) for x in ("q", "k", "v", "mix")}
+            shapes |= {f"{block}.up.hidden": (4 * width, width), f"{block}.smear": (self.heads,)}
+            shapes |= {f"{block}.down.hidden": (width, 4 * width)}
+        for number, values in enumerate(self.fields):
+            rows = {"logits": values, "pointer": 2 * POINTER, "sentinel": 1, "gates": self.echoes}
+            if number:
+                rows["table"] = self.fields[number - 1] + PITCHES * (number == 1) + matches
+                rows["up.hidden"] = 2 * width
+                shapes[f"field{number}.down.hidden"] = width, 2 * width
+            elif self.echoes:
+                rows["intervals"] = PITCHES
+            shapes |= {f"field{number}.{x}": (count, width) for x, count in rows.items() if count}
+        return shapes
 
 
 class Passages(NamedTuple):
     """Rows of notes. A row is several windows of music, one after another."""
 
-    triples: Tensor  # (row, note, 3)
-    first: Tensor  # (row, note): whether the note opens a window
-    onsets: Tensor  # (row, note), in steps
-
-    def last(self, count: int) -> "Passages":
-        return Passages(*(part[:, -count:] for part in self))
-
-    def followed_by(self, more: "Passages") -> "Passages":
-        return Passages(*(torch.cat(pair, 1) for pair in zip(self, more, strict=True)))
+    tokens: Array  # (row, note, field); the first is the pitch
+    cues: Array  # (row, note, cue): what is known before the note, as rows of the input table
+    times: Array  # (row, note)
+    anchors: Array  # (row, note): the pitch that intervals count from, or -1
+    echoes: Array = None  # (row, note, field, echo): tokens that are likely here, or -1
 
 
-def _normal(rows: int, width: int, deviation: float | None = None) -> nn.Parameter:
-    return nn.Parameter(
-        torch.randn(rows, width) * (width**-0.5 if deviation is None else deviation)
-    )
+class Network:
+    def __init__(self, size: Size, weights: Mapping[str, Array], ops: Operations = NUMPY) -> None:
+        self.size, self.weights, self.ops, self.xp = size, weights, ops, ops.xp
 
-
-class Hidden(nn.Module):
-    """A linear map with no bias. The optimiser trains parameters called `hidden` with Muon."""
-
-    def __init__(self, inputs: int, outputs: int, zero: bool = False) -> None:
-        super().__init__()
-        self.hidden = (
-            nn.Parameter(torch.zeros(outputs, inputs)) if zero else _normal(outputs, inputs)
-        )
-
-    def forward(self, x: Tensor) -> Tensor:
-        return linear(x, self.hidden)
-
-
-class Block(nn.Module):
-    """Each residual branch starts as 0."""
-
-    def __init__(self, heads: int) -> None:
-        super().__init__()
-        width = HEAD * heads
-        self.q, self.k, self.v = (Hidden(width, width) for _ in range(3))
-        self.smear = nn.Parameter(torch.linspace(-3, 3, heads))
-        self.mix = Hidden(width, width, zero=True)
-        self.up, self.down = Hidden(width, 4 * width), Hidden(4 * width, width, zero=True)
-
-    def forward(
-        self,
-        x: Tensor,
-        rotation: Tensor,
-        dtype: torch.dtype,
-        cache: KeyValueCache | None,
-        name: str,
-    ) -> Tensor:
-        qkv = linear(_normed(x, dtype), torch.cat([self.q.hidden, self.k.hidden, self.v.hidden]))
-        query, key, value = qkv.unflatten(-1, (3, -1, HEAD)).unbind(2)  # (row, note, head, HEAD)
-        # A key that partly describes the note before lets one layer ask what came next last time.
-        before = torch.zeros_like(key[:, :1])
-        if cache:
-            before, cache.entries[name] = cache.entries.get(name, before), key[:, -1:]
-        blend = self.smear.sigmoid()[:, None]
-        key = (1 - blend) * key + blend * torch.cat([before, key[:, :-1]], 1)
-
-        query, key = (_rotated(_normed(part, torch.float32), rotation) for part in (query, key))
-        query, key, value = (part.to(dtype).transpose(1, 2) for part in (query, key, value))
-        if cache:
-            key, value = cache.extend((name, "keys"), key), cache.extend((name, "values"), value)
-        mixed, total = unnormalised_attention(query * (1.5 * HEAD**-0.5), key, value, least_age=0)
-        x = x + self.mix((mixed / total).to(dtype).transpose(1, 2).flatten(2))
-        return x + self.down(self.up(_normed(x, dtype)).relu().square())
-
-
-class FieldHead(nn.Module):
-    """Predicts one of a note's three tokens, given those of its tokens that come before."""
-
-    def __init__(self, field: int, width: int) -> None:
-        super().__init__()
-        self.field = field
-        if field:
-            self.table = _normal((FIELDS - field) * VOCABULARY, width, 0.05)
-            self.up, self.down = Hidden(width, 2 * width), Hidden(2 * width, width, zero=True)
-        self.logits = nn.Parameter(torch.zeros(VOCABULARY, width))
-        # Queries and keys start alike, so that the pointer first finds similar moments.
-        self.pointer = nn.Parameter(_normal(POINTER, width).repeat(2, 1))
-        self.sentinel = nn.Parameter(torch.zeros(1, width))
-
-    def forward(
-        self, state: Tensor, passages: Passages, cache: KeyValueCache | None
-    ) -> tuple[Tensor, Tensor]:
-        """The state for the next field, and this field's log probabilities."""
-        count, dtype = state.shape[1], state.dtype
-        if self.field:
-            known = [passages.triples[..., self.field - 1]]
-            known += [VOCABULARY + _intervals(passages)] if self.field == 1 else []
-            x = state + _look_up(torch.stack(known, -1)[:, -count:], self.table)
-            state = _normed(x + self.down(self.up(_normed(x, dtype)).relu().square()), dtype)
-
-        queries, keys = linear(state, self.pointer).chunk(2, -1)
-        keys = cache.extend((self.field, "keys"), keys) if cache else keys
-        tokens = self.tokens_so_far(passages.triples[:, -count:, self.field], cache, dtype)
-        pointed, _ = unnormalised_attention(queries * POINTER**-0.5, keys, tokens, least_age=1)
-        # The sentinel's attention weight goes to the softmax (Merity et al. 2017).
-        sentinel = (state * self.sentinel).sum(-1, keepdim=True) + 7
-        own = linear(state, self.logits).float().softmax(-1)
-        mixed = pointed.float() + sentinel.clamp(-LARGEST_SCORE, LARGEST_SCORE).exp() * (
-            own + 1e-12
-        )
-        return state, mixed.log() - mixed.sum(-1, keepdim=True).log()
-
-    def tokens_so_far(
-        self, newest: Tensor, cache: KeyValueCache | None, dtype: torch.dtype
-    ) -> Tensor:
-        """The pointer's values. A sampler calls this again once it has drawn the newest token."""
-        values = one_hot(newest, VOCABULARY, dtype)
-        return cache.extend((self.field, "values"), values) if cache else values
-
-
-class Network(nn.Module):
-    def __init__(self, heads: int, depth: int) -> None:
-        super().__init__()
-        self.heads, self.depth = heads, depth
-        self.cues: Any = nn.Module()
-        self.cues.table = _normal(6 * VOCABULARY + 1, HEAD * heads, 0.05)
-        for number in range(depth):
-            self.add_module(f"block{number}", Block(heads))
-        for field in range(FIELDS):
-            self.add_module(f"field{field}", FieldHead(field, HEAD * heads))
-
-    def head(self, field: int) -> FieldHead:
-        return getattr(self, f"field{field}")
-
-    def forward(
-        self,
-        passages: Passages,
-        dtype: torch.dtype = torch.float32,
-        cache: KeyValueCache | None = None,
-    ) -> Tensor:
-        """Log probabilities, (row, note, field, token). Each row must start with a new window."""
-        state, fields = self.states(passages, passages.first.shape[1], dtype, cache), []
-        for field in range(FIELDS):
-            state, log_probs = self.head(field)(state, passages, cache)
+    def __call__(self, passages: Passages, cache: KeyValueCache | None = None) -> list[Array]:
+        """For each field, log probabilities (row, note, token). Earlier notes are in the cache."""
+        state, fields = self.states(passages, cache), []
+        for field in range(len(self.size.fields)):
+            state, log_probs = self.predict(field, state, passages, cache)
             fields.append(log_probs)
         if cache:
-            cache.length += passages.first.shape[1]
-        return torch.stack(fields, 2)
-
-    def nll(
-        self,
-        passages: Passages,
-        dtype: torch.dtype = torch.float32,
-        cache: KeyValueCache | None = None,
-    ) -> Tensor:
-        """(row, note, field)."""
-        return token_nll(self(passages, dtype, cache), passages.triples)
+            cache.length += passages.times.shape[1]
+        return fields
 
     def read(self, passages: Passages, room: int) -> KeyValueCache:
         """A cache that holds these rows, with room for so many more notes."""
-        cache = KeyValueCache(passages.first.shape[1] + room)
-        if passages.first.numel():
-            self(passages, cache=cache)
+        cache = KeyValueCache(passages.times.shape[1] + room)
+        if passages.times.shape[1]:
+            self.read_into(cache, passages)
         return cache
 
-    def states(
-        self, passages: Passages, count: int, dtype: torch.dtype, cache: KeyValueCache | None
-    ) -> Tensor:
-        """What is known before each of the last `count` notes. Earlier ones are in the cache."""
-        x = _look_up(_cues(passages)[:, -count:], self.cues.table)
-        rotation = _rotation(cache.length if cache else 0, passages.onsets[:, -count:])
-        for name in (f"block{number}" for number in range(self.depth)):
-            x = getattr(self, name)(x, rotation, dtype, cache, name)
-        return _normed(x, dtype)
+    def read_into(self, cache: KeyValueCache, passages: Passages) -> None:
+        state = self.states(passages, cache)
+        for field in range(len(self.size.fields)):
+            state = self._pointer(field, state, passages, cache)[0]
+        cache.length += passages.times.shape[1]
+
+    def states(self, passages: Passages, cache: KeyValueCache | None) -> Array:
+        """What is known before each note, (row, note, width)."""
+        x = self._look_up(passages.cues, "cues.table")
+        rotation = self._rotation(cache.length if cache else 0, passages.times)
+        for block in (f"block{number}" for number in range(self.size.depth)):
+            x = x + self._attention(block, self._normed(x), rotation, cache)
+            x = x + self._feed_forward(block, x)
+        return self._normed(x)
+
+    def predict(
+        self, field: int, state: Array, passages: Passages, cache: KeyValueCache | None
+    ) -> tuple[Array, Array]:
+        """The state for the next field, and this field's log probabilities."""
+        ops, xp, name = self.ops, self.xp, f"field{field}"
+        state, queries, keys, tokens = self._pointer(field, state, passages, cache)
+        logits = ops.float32(self._linear(state, f"{name}.logits"))
+        if self.size.echoes:
+            gates = self._linear(state, f"{name}.gates")[..., None]
+            logits = logits + (gates * self._one_hot(passages.echoes[:, :, field], field)).sum(-2)
+        if self.size.echoes and not field:
+            every = intervals(self._count(PITCHES, state), passages.anchors[..., None])
+            logits = logits + ops.gather(self._linear(state, f"{name}.intervals"), every)
+        pointed, _ = self.unnormalised_attention(queries * POINTER**-0.5, keys, tokens, least_age=1)
+        # The sentinel's attention weight goes to the softmax (Merity et al. 2017).
+        sentinel = (state * self.weights[f"{name}.sentinel"]).sum(-1)[..., None] + 7
+        weight = xp.exp(sentinel.clip(-LARGEST_SCORE, LARGEST_SCORE))
+        mixed = ops.float32(pointed) + weight * (ops.softmax(logits) + 1e-12)
+        return state, xp.log(mixed) - xp.log(mixed.sum(-1))[..., None]
+
+    def remember(self, field: int, tokens: Array, cache: KeyValueCache | None) -> Array:
+        """The pointer's values. A sampler calls this again once it has drawn the newest token."""
+        values = self._one_hot(tokens, field)
+        return cache.extend((field, "values"), values) if cache else values
+
+    def unnormalised_attention(
+        self, queries: Array, keys: Array, values: Array, least_age: int
+    ) -> tuple[Array, Array]:
+        """Causal attention before its division: the weighted sum of values, and the sum of weights.
+
+        The queries belong to the last notes. Taking them in blocks skips most of the masked scores,
+        and on a CPU trains four times as fast as the fused kernel.
+        """
+        ops, xp, count = self.ops, self.xp, queries.shape[-2]
+        sums, totals = [], []
+        for start in range(0, count, QUERIES_AT_ONCE):
+            block = queries[..., start : start + QUERIES_AT_ONCE, :]
+            # A single query needs no mask.
+            stop = keys.shape[-2] - count + start + block.shape[-2] - least_age * (count == 1)
+            weights = xp.exp(ops.float32(block @ keys[..., :stop, :].mT).clip(max=LARGEST_SCORE))
+            if count > 1:
+                places = self._count(stop, keys)
+                weights = xp.where(
+                    places[-block.shape[-2] :, None] - places < least_age, 0, weights
+                )
+            weights = ops.lowered(weights)
+            sums.append(weights @ values[..., :stop, :])
+            totals.append(ops.float32(weights).sum(-1)[..., None])
+        return (xp.concat(sums, -2), xp.concat(totals, -2)) if sums[1:] else (sums[0], totals[0])
+
+    def _attention(
+        self, name: str, x: Array, rotation: Array, cache: KeyValueCache | None
+    ) -> Array:
+        ops, xp, heads = self.ops, self.xp, (*x.shape[:2], -1, HEAD)
+        query, key, value = (self._linear(x, f"{name}.{n}.hidden").reshape(heads) for n in "qkv")
+        # A key that partly describes the note before lets one layer ask what came next last time.
+        before = cache.entries.get(name) if cache else None
+        before = xp.zeros_like(key[:, :1]) if before is None else before
+        if cache:
+            cache.entries[name] = key[:, -1:]
+        own = 1 / (1 + xp.exp(self.weights[f"{name}.smear"][:, None]))
+        key = own * key + (1 - own) * xp.concat([before, key[:, :-1]], 1)
+
+        query, key = (self._rotated(ops.rms_norm(part), *rotation) for part in (query, key))
+        query, key, value = (ops.lowered(part).swapaxes(1, 2) for part in (query, key, value))
+        if cache:
+            key, value = cache.extend((name, "keys"), key), cache.extend((name, "values"), value)
+        mixed, total = self.unnormalised_attention(query * (1.5 * HEAD**-0.5), key, value, 0)
+        mixed = ops.lowered(mixed / total).swapaxes(1, 2).reshape(x.shape)
+        return self._linear(mixed, f"{name}.mix.hidden")
+
+    def _feed_forward(self, name: str, x: Array) -> Array:
+        hidden = self._linear(self._normed(x), f"{name}.up.hidden")
+        return self._linear(hidden * hidden * (hidden > 0), f"{name}.down.hidden")
+
+    def _pointer(
+        self, field: int, state: Array, passages: Passages, cache: KeyValueCache | None
+    ) -> tuple[Array, Array, Array, Array]:
+        """The state once the field before is known, and the pointer's queries, keys and values."""
+        name = f"field{field}"
+        if field:
+            x = state + self._look_up(self._known(field - 1, passages), f"{name}.table")
+            state = self._normed(x + self._feed_forward(name, x))
+        both = self._linear(state, f"{name}.pointer")
+        queries, keys = both[..., :POINTER], both[..., POINTER:]
+        keys = cache.extend((field, "keys"), keys) if cache else keys
+        return state, queries, keys, self.remember(field, passages.tokens[..., field], cache)
+
+    def _known(self, field: int, passages: Passages) -> Array:
+        """Rows of a table: that field's token, a pitch's interval, and which echoes came true."""
+        token, rows = passages.tokens[..., field], self.size.fields[field]
+        known = [token]
+        if not field:
+            known.append(rows + intervals(token, passages.anchors))
+            rows += PITCHES
+        if self.size.echoes:
+            bits = 2 ** self._count(self.size.echoes, token)
+            known.append(rows + ((passages.echoes[:, :, field] == token[..., None]) * bits).sum(-1))
+        return self.xp.stack(known, -1)
+
+    def _rotation(self, read: int, times: Array) -> tuple[Array, Array]:
+        """Cosines and signed sines, (row, note, 1, HEAD), for notes that follow `read` others."""
+        xp, rates = self.xp, self._count(RATES, times)
+        places = read + self._count(times.shape[1], times) + 0 * times
+        turns = SHORTEST_TURN * 2**rates
+        by_note = places[..., None] / SLOWING_BY_NOTE**rates
+        by_time = times[..., None] % turns * (2 * math.pi / turns)
+        angles = self.ops.float32(xp.concat([by_note, by_time, 0 * by_time], -1))[:, :, None]
+        cos, sin = xp.cos(angles), xp.sin(angles)
+        return xp.concat([cos, cos], -1), xp.concat([-sin, sin], -1)
+
+    def _rotated(self, x: Array, cos: Array, sin: Array) -> Array:
+        return x * cos + self.xp.concat([x[..., HEAD // 2 :], x[..., : HEAD // 2]], -1) * sin
+
+    def _one_hot(self, tokens: Array, field: int) -> Array:
+        return self.ops.lowered(tokens[..., None] == self._count(self.size.fields[field], tokens))
+
+    def _count(self, stop: int, beside: Array) -> Array:
+        return self.xp.arange(stop, device=beside.device)
+
+    def _linear(self, x: Array, name: str) -> Array:
+        return self.ops.linear(x, self.weights[name])
+
+    def _normed(self, x: Array) -> Array:
+        return self.ops.lowered(self.ops.rms_norm(x))
+
+    def _look_up(self, rows: Array, name: str) -> Array:
+        """Tables are stored small and scaled up, which makes them learn faster at the same rate."""
+        return 8 * self.ops.embedding(rows, self.weights[name]).sum(2)
 
 
-def _cues(passages: Passages) -> Tensor:
-    """Rows of the input table, (row, note, cue): the note before, and the place in the beat."""
-    triples, first, onsets = passages
-    before = [*triples.unbind(-1), triples[..., 0] % 12, _intervals(passages)]
-    offsets = VOCABULARY * torch.arange(len(before), device=first.device)
-    cues = (torch.stack(before, -1) + offsets).roll(1, 1)
-    cues = cues.masked_fill(first[..., None], 6 * VOCABULARY)
-    return torch.cat([cues, 5 * VOCABULARY + onsets[..., None] % PHASES], -1)
-
-
-def _intervals(passages: Passages) -> Tensor:
-    """From the pitch before, shifted to lie above 0, which stands for none."""
-    pitch = passages.triples[..., 0]
-    return ((pitch - pitch.roll(1, 1)).clamp(-63, 63) + 64).masked_fill(passages.first, 0)
-
-
-def _rotation(read: int, onsets: Tensor) -> Tensor:
-    """Cosines and sines, (2, row, note, 1, HEAD / 2), for notes that follow `read` others."""
-    device = onsets.device
-    places = read + torch.arange(onsets.shape[1], device=device).expand_as(onsets)
-    by_count = [places / notes for notes in NOTES_PER_RADIAN]
-    by_time = [onsets % int(steps) * (2 * math.pi / steps) for steps in STEPS_PER_TURN]
-    angles = torch.stack(by_count + by_time, -1)
-    angles = torch.nn.functional.pad(angles, (0, HEAD // 6))[:, :, None]
-    return torch.stack([angles.cos(), angles.sin()])
-
-
-def _rotated(x: Tensor, rotation: Tensor) -> Tensor:
-    (a, b), (cos, sin) = x.chunk(2, -1), rotation
-    return torch.cat([a * cos - b * sin, a * sin + b * cos], -1)
-
-
-def unnormalised_attention(
-    queries: Tensor, keys: Tensor, values: Tensor, least_age: int
-) -> tuple[Tensor, Tensor]:
-    """Causal attention before its division: the weighted sum of values, and the sum of weights.
-
-    The queries belong to the last notes. Taking them in blocks skips most of the masked scores,
-    and on a CPU trains four times as fast as the fused kernel.
-    """
-    sums, totals, stop = [], [], keys.shape[-2] - queries.shape[-2]
-    for block in queries.split(QUERIES_AT_ONCE, -2):
-        stop += block.shape[-2]
-        weights = (block @ keys[..., :stop, :].mT).float().clamp(max=LARGEST_SCORE).exp()
-        places = torch.arange(stop, device=keys.device)
-        too_new = places[-block.shape[-2] :, None] - places < least_age
-        weights = weights.masked_fill(too_new, 0).to(values.dtype)
-        sums.append(weights @ values[..., :stop, :])
-        totals.append(weights.float().sum(-1, keepdim=True))
-    return torch.cat(sums, -2), torch.cat(totals, -2)
-
-
-def _normed(x: Tensor, dtype: torch.dtype) -> Tensor:
-    return rms_norm(x.float(), x.shape[-1:], eps=1e-6).to(dtype)
-
-
-def _look_up(rows: Tensor, table: Tensor) -> Tensor:
-    """Tables are stored small and scaled up, which makes them learn faster at the same rate."""
-    return 8 * embedding(rows, table).sum(2)
+def intervals(pitches: Array, anchors: Array) -> Array:
+    """Shifted to lie above 0, which stands for none."""
+    return ((pitches - anchors).clip(-63, 63) + 64) * (anchors >= 0)

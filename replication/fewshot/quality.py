@@ -1,4 +1,8 @@
-"""How well the generator's weights score and write, on test music."""
+"""Whether the generator writes what a musician can use, beside real music and a Markov chain."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -6,27 +10,138 @@ import pandas as pd
 from replication import command
 from replication.claims import bootstrap, tables
 from replication.claims.outputs import Outputs
-from replication.corpora.tokens import Corpus
+from replication.corpora.songbook import Songbook
 from replication.errors import EncoreError
 from replication.fewshot import weights
-from replication.fewshot.composing import Composer, undoubled
+from replication.fewshot.composer import Composer
+from replication.fewshot.endings import ends_at_home
+from replication.fewshot.markov import chain
 from replication.fewshot.network import Network
-from replication.fewshot.scoring import Scorer
+from replication.fewshot.plans import Wishes, new_piece
+from replication.fewshot.scorer import Scorer
+from replication.fewshot.style import Style
 from replication.files import copy
 from replication.learning.headers import read_header
-from replication.learning.randomness import generator
-from replication.music.copying import Loops
-from replication.music.encodings import faithful
-from replication.music.encodings.triples import Triples
-from replication.music.features import Features, features
-from replication.music.notes import Notes
-from replication.music.overlap import style_overlap
+from replication.learning.randomness import generator, next_seed
+from replication.music import musicianship
+from replication.music.duplicates import Phrases
+from replication.music.encodings.parts import PITCH, SLOT, as_song
+from replication.music.keys import Key, find_key
+from replication.music.midi import read_song
+from replication.music.song import DRUMS, PEDAL, Song
+from replication.music.song_files import empty_sequence, with_song
 from replication.progress import Progress
 
-EXAMPLES = 3  # files
-SCORED = 1000  # notes of each test file, from its start
-WINDOW = 40  # notes, for style overlap
-Case = tuple[Triples, list[Triples], list[Triples]]  # a test song, its style's songs, another's
+EXAMPLES = 3  # pieces
+SCORED = 1000  # notes of each song, from its start
+WRITERS = {
+    "real": "Real music",
+    "encore": "Encore",
+    "no_rules": "Without rules",
+    "markov": "Markov chain",
+}
+# The pieces of each style, among those of a split.
+STYLES = {
+    "jigs": "source == 'dances' and style == 'jig'",
+    "reels": "source == 'dances' and style == 'reel'",
+    "chorales": "source == 'chorales' and parts == 4",
+    "mazurkas": "source == 'piano' and style == 'mazurka'",
+    "lakh": "source == 'lakh'",
+    "collection": "source == 'collection'",
+}
+
+
+SCORED_STYLES = "lakh", "collection"
+
+
+class Case(NamedTuple):
+    """Rows of the songbook."""
+
+    song: int
+    examples: list[int]  # of its style
+    others: list[int]  # of another
+
+
+class Trial(NamedTuple):
+    song: Song  # as it is read back from its MIDI file
+    tonic: int
+    examples: list[Song]
+
+
+class Measure(NamedTuple):
+    title: str
+    styles: list[str]
+    of: Callable[[Trial], float]
+    target: str  # fixed before the run: a comparison, with a number or a multiple of real music's
+
+
+def _like_the_examples(trial: Trial) -> float:
+    song, examples = trial.song, trial.examples
+    programs, drums = (
+        {x.program for x in song.parts} - {PEDAL},
+        [(x.programs == DRUMS).any() for x in examples],
+    )
+    same = song.signature in [x.signature for x in examples] and song.sharps in [
+        x.sharps for x in examples
+    ]
+    return (
+        same
+        and programs <= {x.program for own in examples for x in own.parts}
+        and (DRUMS in programs) in drums
+    )
+
+
+TUNES = ["jigs", "reels"]
+MEASURES = {
+    "long_notes": Measure(
+        "Long notes that start on a beat",
+        ["jigs"],
+        lambda x: musicianship.long_notes_on_beats(x.song),
+        ">= 0.9",
+    ),
+    "bass": Measure(
+        "Bass notes on the first beat",
+        ["mazurkas"],
+        lambda x: musicianship.bass_on_downbeats(x.song),
+        ">= 0.9 * real",
+    ),
+    "repeats": Measure(
+        "Bars that repeat an earlier bar",
+        TUNES,
+        lambda x: musicianship.repeated_bars(x.song),
+        ">= 0.5 * real",
+    ),
+    "endings": Measure(
+        "Pieces that end on a held tonic, on a beat",
+        [*TUNES, "chorales"],
+        lambda x: ends_at_home(x.song, x.tonic),
+        ">= 0.8",
+    ),
+    "voices": Measure(
+        "Time in four voices",
+        ["chorales"],
+        lambda x: musicianship.time_in_four_voices(x.song),
+        ">= 0.95",
+    ),
+    "parallels": Measure(
+        "Outer fifths and octaves per 16 bars",
+        ["chorales"],
+        lambda x: musicianship.outer_parallels(x.song),
+        "<= 1.5",
+    ),
+    "setting": Measure(
+        "Metre, key signature, instruments and drums as in the examples",
+        list(STYLES),
+        _like_the_examples,
+        ">= 1",
+    ),
+    "copied": Measure(
+        "Notes in a run of 12 from an example",
+        list(STYLES),
+        lambda x: musicianship.copied(x.song, x.examples),
+        "< 0.2",
+    ),
+}
 
 
 def write(
@@ -35,117 +150,133 @@ def write(
     out: Outputs,
     files: int,
     pieces: int,
-    notes: int,
     seed: int,
     resamples: int,
+    split: str = "test",
 ) -> None:
-    corpus, model, rows = Corpus.load(tokens), weights.load(checkpoint), []
-    sources = corpus.songs["task"].str.extract("(.*?)/")[0].fillna("collection")
-    for source, songs in corpus.songs.groupby(sources, sort=False):
-        rng = generator(seed, f"quality {source}")
-        cases = _cases(corpus, songs, files, rng)
-        rows.append(
-            {"source": source, "files": len(cases), "pieces": len(cases[:pieces])}
-            | _scored(model, cases, resamples, f"scoring {source}")
-            | _written(model, cases[:pieces], notes, rng, f"writing {source}")
-        )
+    book, network = Songbook.load(tokens), weights.load(checkpoint)
+    # A collection has too few held-out pieces to spare, so its examples may be any of the others.
+    songs = book.songs.assign(
+        parts=book.songs["programs"].map(len), held_out=book.songs["split"] == split
+    )
+    songs, rows = songs.query("held_out or source == 'collection'"), list[dict[str, object]]()
+    for style, query in STYLES.items():
+        rng = generator(seed, f"quality {style}")
+        if cases := _cases(songs.query(f"{query} and not plain"), pieces, rng):
+            trials = [
+                dict(_trials(network, book, cases[n], rng)) for n in Progress(style, len(cases))
+            ]
+            rows += _measured(style, trials, resamples)
+        if style in SCORED_STYLES and (
+            cases := _cases(songs.query(f"{query} and plain"), files, rng)
+        ):
+            rows += _gains(network, book, style, cases, resamples)
+    if not rows:
+        raise EncoreError(f"testing needs a style with a {split} piece and another piece")
     header = read_header(checkpoint)
     frame = pd.DataFrame(rows).assign(
-        parameters=sum(weight.numel() for weight in model.parameters()),
+        parameters=sum(weight.size for weight in network.weights.values()),
         training_notes=header["step"] * header["config"]["batch"] * header["config"]["notes"],
         train_minutes=sum(run["seconds"] for run in header["runs"]) / 60,
         digest=header["digest"],
     )
-    shown = pd.DataFrame(
-        {
-            "Music": frame["source"],
-            "NLL alone": frame["zero_shot_nll"].map(tables.number),
-            "With its style": frame["nll"].map(tables.number),
-            "Lead over another style": tables.with_interval(frame, "lead"),
-            "Files won": frame["wins"].map("{:.0%}".format),
-        }
-    )
-    titles = {
-        "overlap_start": "Overlap, start",
-        "overlap_end": "End",
-        "overlap_other": "Other style",
-    }
-    shown[list(titles.values())] = frame[list(titles)].map(lambda x: tables.number(x, 2))
-    shown[["Longest copy", "Loop", "Chord"]] = frame[
-        ["longest_copy", "longest_loop", "largest_chord"]
-    ]
+    shown = pd.DataFrame({"Measure": frame["title"], "Music": frame["style"]})
+    for name, title in WRITERS.items():
+        shown[title] = frame[name].map(lambda x: "" if np.isnan(x) else tables.number(x, 2))
+    shown["Encore"] = tables.with_interval(frame, "encore")
+    shown["Target"] = frame["target"].str.replace(" * real", " of real")
+    shown["Met"] = frame["met"].map({True: "yes", False: "no"})
     note = (
-        f"Scores are nats per token on up to {files} test files of each kind, given {EXAMPLES} "
-        "other files of the same style or of another, with 95% intervals over files. Overlap is "
-        f"that of Table 5, between the first or last quarter of up to {pieces} pieces of "
-        f"{notes:,} notes and their examples, or between the last quarter and another style's. "
-        "The last three columns are the most notes in any of those pieces."
+        f"Means over {pieces} pieces, each from up to {EXAMPLES} examples, with 95% "
+        f"intervals over pieces. The real piece is a further {split} piece of their style. "
+        f"Gains are nats per token, as `encore score` gives them, over {files} cases."
     )
-    tables.write(frame, shown, out, title="The generator", note=note)
+    tables.write(frame.drop(columns="title"), shown, out, title="The generator", note=note)
     for file in (file for file in out.output if file.endswith(".safetensors")):
         copy(checkpoint, file)
         print(f"The weights are in {file}")
 
 
-def _cases(corpus: Corpus, songs: pd.DataFrame, count: int, rng: np.random.Generator) -> list[Case]:
-    """The examples never include the scored work, in any performance or part."""
-    songs, cases = songs[songs["notes"] >= 2 * WINDOW], list[Case]()
+def _cases(songs: pd.DataFrame, count: int, rng: np.random.Generator) -> list[Case]:
+    """Held-out pieces in turn. The examples never include the same work."""
+    songs = songs.drop_duplicates("title")
+    usable = songs.index[songs["held_out"] & songs["style"].duplicated(keep=False)]
 
-    def some(of: pd.DataFrame) -> list[Triples]:
-        return [corpus.song(row) for row in rng.permutation(of.index)[:EXAMPLES]]
+    def some(which: pd.Series) -> list[int]:
+        return rng.permutation(songs.index[which])[:EXAMPLES].tolist()
 
-    for song in songs[songs["split"] == "test"].sample(frac=1, random_state=rng).itertuples():
-        rest = songs[songs["title"] != song.title]
-        own, others = rest[rest["task"] == song.task], rest[rest["task"] != song.task]
-        if len(own) and len(others) and len(cases) < count:
-            other = others[others["task"] == rng.choice(others["task"])]
-            cases.append((corpus.song(song.Index)[:SCORED], some(own), some(other)))
-    if not cases:
-        raise EncoreError(
-            f"testing needs two styles, one of them with three files of {2 * WINDOW} notes or more"
-        )
+    cases = []
+    for song in np.resize(rng.permutation(usable), count if len(usable) else 0):
+        same = songs["style"] == songs["style"][song]
+        other = same if same.all() else songs["style"] == rng.choice(songs["style"][~same])
+        cases.append(Case(song, some(same & (songs.index != song)), some(other & ~same)))
     return cases
 
 
-def _scored(model: Network, cases: list[Case], resamples: int, label: str) -> dict[str, float]:
-    nll = [
-        [Scorer(model, examples).nll(cases[n][0]) for examples in ([], *cases[n][1:])]
-        for n in Progress(label, len(cases))
-    ]
-    alone, own, other = np.transpose(nll)
-    row = {"zero_shot_nll": alone.mean(), "nll": own.mean(), "other_nll": other.mean()}
-    return row | bootstrap.mean(other - own, resamples).row("lead") | {"wins": (own < other).mean()}
+def _trials(
+    network: Network, book: Songbook, case: Case, rng: np.random.Generator
+) -> Iterator[tuple[str, Trial]]:
+    """One piece by each writer, from the same examples."""
+    # The pieces are stored in the white keys, so each is put into a key of its own first.
+    real, *examples = (
+        as_song(book.song(n), int(rng.integers(-3, 4))) for n in (case.song, *case.examples)
+    )
+    yield "real", Trial(real, find_key(real.pitched, real.sharps).tonic, examples)
+    style, seed = Style.of(examples), next_seed(rng)
+    plan = new_piece(style, Wishes())
+    composer = Composer(network, style, plan)
+    (ours,), (free,) = (composer.compose(seed, rules=rules) for rules in (True, False))
+    events = chain(composer.examples, composer.task.start, composer.task.stop, rng)
+    chained = composer.song(events[np.isin(events[:, SLOT], composer.slots)])
+    for name, song in {"encore": ours, "no_rules": free, "markov": chained}.items():
+        yield name, Trial(_saved(song, plan.key), plan.key.tonic, examples)
 
 
-def _written(
-    model: Network, cases: list[Case], notes: int, rng: np.random.Generator, label: str
-) -> dict[str, float]:
-    rows = []
-    for n in Progress(label, len(cases)):
-        composer, loops = Composer(model, cases[n][1]), Loops()
-        new, quarter = composer.compose(notes, rng), max(notes // 4, WINDOW)
-        own, other = (_style([undoubled(faithful.decode(x)) for x in of]) for of in cases[n][1:])
-        start, end = new[:quarter], new[-quarter:]
-        parts = {"start": (start, own), "end": (end, own), "other": (end, other)}
-        rows.append(
-            {
-                f"overlap_{name}": np.mean(list(style_overlap(_style([part]), style).values()))
-                for name, (part, style) in parts.items()
-            }
-            | {
-                "longest_copy": composer.longest_copy(new),
-                "longest_loop": max(map(loops.follow, new.pitch.tolist())),
-                "largest_chord": np.unique(new.onset, return_counts=True)[1].max(),
-            }
-        )
-    frame = pd.DataFrame(rows)
-    return {name: frame[name].agg("mean" if "overlap" in name else "max") for name in frame}
+def _saved(song: Song, key: Key) -> Song:
+    return read_song("a new piece", bytes(with_song(empty_sequence(song, key), song, {})))
 
 
-def _style(pieces: list[Notes]) -> Features:
-    windows = [x[n : n + WINDOW] for x in pieces for n in range(0, len(x) - WINDOW + 1, WINDOW)]
-    # Every window has the same count of notes.
-    return {k: v for k, v in features(windows or pieces).items() if k not in ("NC", "IOI")}
+def _measured(
+    style: str, trials: list[dict[str, Trial]], resamples: int
+) -> Iterator[dict[str, object]]:
+    for name, measure in MEASURES.items():
+        if style in measure.styles:
+            values = pd.DataFrame(
+                [{k: float(measure.of(x)) for k, x in own.items()} for own in trials]
+            )
+            row = values.mean().to_dict() | bootstrap.mean(
+                values["encore"].dropna().to_numpy(), resamples
+            ).row("encore")
+            # Real music has no examples that it should take after.
+            row |= {"real": np.nan} if name == "setting" else {}
+            yield _judged(name, measure.title, style, measure.target, row)
+
+
+def _gains(
+    network: Network, book: Songbook, style: str, cases: list[Case], resamples: int
+) -> Iterator[dict[str, object]]:
+    nll = []
+    for n in Progress(f"scoring {style}", len(cases)):
+        song = book.song(cases[n].song)
+        start = replace(song, events=song.events[:SCORED])
+        # As in `encore score`, another version of the song is no example.
+        itself = Phrases([song.events[:, PITCH]])
+        sets = (map(book.song, x) for x in ([], cases[n].examples, cases[n].others))
+        unlike = ([x for x in own if not itself.copies(x.events[:, PITCH]).any()] for own in sets)
+        nll.append([Scorer(network, examples).nll(start) for examples in unlike])
+    alone, own, others = np.transpose(nll)
+    for name, title, values in [
+        ("gain", "Gain from other pieces of the genre or style", alone - own),
+        ("lead", "Its lead over the gain from another's", others - own),
+    ]:
+        yield _judged(name, title, style, "> 0", bootstrap.mean(values, resamples).row("encore"))
+
+
+def _judged(name: str, title: str, style: str, target: str, values: dict) -> dict[str, object]:
+    met = pd.DataFrame([values]).eval(f"encore {target}").item()  # type: ignore[union-attr]
+    return (
+        {"measure": name, "title": title, "style": style} | values | {"target": target, "met": met}
+    )
 
 
 if __name__ == "__main__":

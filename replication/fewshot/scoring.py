@@ -1,30 +1,21 @@
 """`encore score`: how surprising music is to the network, with or without examples of a style."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
 
-import numpy as np
-import torch
-
 from replication.errors import FileError
 from replication.fewshot import weights as stored
-from replication.fewshot.examples import as_row, encoded, example_windows, first_note, read_examples
-from replication.fewshot.network import Network, Passages
-from replication.learning.cache import KeyValueCache
-from replication.learning.randomness import generator
+from replication.fewshot.network import Network
+from replication.fewshot.scorer import Scorer, encoded
+from replication.fewshot.triples.examples import read_examples
 from replication.music.duplicates import Phrases
-from replication.music.encodings.triples import Triples
 from replication.music.folders import music_files, style_folders
 from replication.music.pieces import Paths, Piece, read_pieces
 
 log = logging.getLogger(__name__)
-# As in MuML, a piece is scored in short windows. Given more of itself, it would need no examples.
-WINDOW, WINDOWS_AT_ONCE = 40, 8
-SHOWN, MOST_SETS = 448, 4  # notes of the examples at a time, and different sets of them
 
 
 @dataclass(frozen=True)
@@ -67,9 +58,9 @@ def rank_styles(
 def _scores(network: Network, files: Paths, styles: list["Style"]) -> list[list[Score]]:
     alone, rankings = Scorer(network, []), []
     for piece in read_pieces(files):
-        source, triples = piece.source, encoded(piece)
-        unguided = alone.nll(triples)
-        found = [(x.nll(triples), style.name) for style in styles if (x := style.scorer_for(piece))]
+        source, tokens = piece.source, encoded(network, piece)
+        unguided = alone.nll(tokens)
+        found = [(x.nll(tokens), style.name) for style in styles if (x := style.scorer_for(piece))]
         if styles and not found:
             raise FileError(str(source), "every example is this piece or a copy of it; give others")
         rankings.append(
@@ -87,14 +78,14 @@ class Style:
     def __init__(self, network: Network, examples: list[Piece], name: str | None = None) -> None:
         self.network, self.name = network, name
         self.sources = [piece.source for piece in examples]
-        self.songs = [encoded(piece) for piece in examples]
+        self.songs = [encoded(network, piece) for piece in examples]
         self.phrases = Phrases([piece.notes.pitch for piece in examples])
 
     @cached_property
-    def scorer(self) -> "Scorer":
+    def scorer(self) -> Scorer:
         return Scorer(self.network, self.songs)
 
-    def scorer_for(self, piece: Piece) -> "Scorer | None":
+    def scorer_for(self, piece: Piece) -> Scorer | None:
         """None if there is no other example."""
         copies = self.phrases.copies(piece.notes.pitch)
         if not copies.any():
@@ -108,34 +99,3 @@ class Style:
                 log.warning("%s is not ranked: it has no example but %s", self.name, piece.source)
             return None
         return Scorer(self.network, list(compress(self.songs, ~copies)))
-
-
-class Scorer:
-    """Reads the examples once, for any number of pieces. Their order makes no difference."""
-
-    @torch.inference_mode()
-    def __init__(self, network: Network, examples: Sequence[Triples]) -> None:
-        self.network = network
-        examples, rng = sorted(examples, key=np.ndarray.tobytes), generator(0, "score")
-        sets = min(-(-sum(map(len, examples)) // SHOWN), MOST_SETS)
-        rows = [as_row(example_windows(examples, rng, SHOWN)) for _ in range(sets)]
-        self.caches = [network.read(row, WINDOW) for row in rows] or [KeyValueCache(WINDOW)]
-
-    @torch.inference_mode()
-    def nll(self, triples: Triples) -> float:
-        """Nats per token, over every token from the first note on."""
-        advance, start = triples[:, 2].astype(np.int64), first_note(triples)
-        tokens = torch.from_numpy(triples[start:].astype(np.int64))
-        onsets = torch.from_numpy((np.cumsum(advance) - advance)[start:])
-        padding = -len(tokens) % WINDOW
-        windows = torch.nn.functional.pad(tokens, (0, 0, 0, padding)).view(-1, WINDOW, 3)
-        onsets = torch.nn.functional.pad(onsets, (0, padding)).view(-1, WINDOW)
-        first = torch.arange(WINDOW).expand_as(onsets) == 0
-
-        nll = torch.empty(windows.shape)
-        for number, cache in enumerate(self.caches):
-            own = torch.arange(len(windows))[number :: len(self.caches)]
-            for rows in filter(len, own.split(WINDOWS_AT_ONCE)):
-                passages = Passages(windows[rows], first[rows], onsets[rows])
-                nll[rows] = self.network.nll(passages, cache=cache.repeated(len(rows)))
-        return nll.flatten(0, 1)[: len(tokens)].double().mean().item()

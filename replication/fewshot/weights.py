@@ -3,18 +3,14 @@
 from pathlib import Path
 
 from replication.errors import FileError
-from replication.fewshot.network import Network
-from replication.learning.checkpoints import Checkpoint
-from replication.learning.seeding import seeded
+from replication.fewshot.network import Network, Size
+from replication.learning.headers import read_arrays
 
 PACKAGED = Path(__file__).with_name("generator.safetensors")
 
 
 def load(path: str | Path | None = None) -> Network:
-    checkpoint = Checkpoint.load(path := path or PACKAGED)
-    if checkpoint.config.get("method") != "generator":
+    header, arrays = read_arrays(path := path or PACKAGED)
+    if header["config"].get("method") != "generator":
         raise FileError(path, "not a generator's checkpoint; `snakemake generator` trains one")
-    with seeded(0):  # so that the caller's random numbers stay as they were
-        network = Network(**checkpoint.config["network"])
-    network.load_state_dict(checkpoint.weights)
-    return network
+    return Network(Size(**header["config"]["network"]), arrays["weights"])

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from replication.errors import FileError
-from replication.fewshot.rows import transposed
+from replication.fewshot.triples.rows import transposed
 from replication.learning.maml import token_nll
 from replication.learning.params import Params
 from replication.learning.sampling import sample_tokens

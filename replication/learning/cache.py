@@ -1,6 +1,10 @@
 """The key-value cache of every model that samples."""
 
-from torch import Tensor
+from typing import Any
+
+import numpy as np
+
+type Array = Any  # a tensor, or an array of NumPy's
 
 
 class KeyValueCache:
@@ -11,13 +15,14 @@ class KeyValueCache:
 
     def __init__(self, capacity: int) -> None:
         self.capacity, self.length = capacity, 0
-        self.entries: dict[object, Tensor] = {}
+        self.entries: dict[object, Array] = {}
 
-    def extend(self, name: object, new: Tensor) -> Tensor:
+    def extend(self, name: object, new: Array) -> Array:
         """Stores `new` after the earlier positions, and returns all of them."""
         *rows, count, width = new.shape
         if name not in self.entries:
-            self.entries[name] = new.new_empty(*rows, self.capacity, width)
+            shape, is_numpy = (*rows, self.capacity, width), isinstance(new, np.ndarray)
+            self.entries[name] = np.empty(shape, new.dtype) if is_numpy else new.new_empty(shape)
         self.entries[name][..., self.length : self.length + count, :] = new
         return self.entries[name][..., : self.length + count, :]
 
@@ -25,5 +30,7 @@ class KeyValueCache:
         """A cache with each row so many times over, to continue one prefix in several ways."""
         cache = KeyValueCache(self.capacity)
         cache.length = self.length
-        cache.entries = {k: x.repeat_interleave(copies, axis) for k, x in self.entries.items()}
+        for name, x in self.entries.items():
+            repeat = x.repeat if isinstance(x, np.ndarray) else x.repeat_interleave
+            cache.entries[name] = repeat(copies, axis)
         return cache

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError, safe_open
+import torch
 from safetensors.torch import save
 from torch import Tensor
 
 from replication.errors import FileError
 from replication.files import atomic, digest
-from replication.learning.headers import FORMAT, read_header
+from replication.learning.headers import FORMAT, read_arrays
 
 DESCRIBED = ("config", "step", "history", "runs")
 
@@ -41,18 +41,11 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: str | Path, device: str = "cpu") -> "Checkpoint":
-        header = read_header(path)
-        try:
-            with safe_open(path, "pt") as file:
-                tensors = {name: file.get_tensor(name) for name in header["order"]}
-        except SafetensorError as error:
-            raise FileError(path, f"the checkpoint is damaged ({error})") from error
-        if _digest(tensors) != header["digest"]:
-            raise FileError(path, "the checkpoint is damaged: its tensors do not match its digest")
-        groups: dict[str, Any] = {"weights": {}, "optimizer": {}}
-        for key, tensor in tensors.items():
-            group, name = key.split("/", 1)
-            groups[group][name] = tensor.to(device, copy=True)
+        header, arrays = read_arrays(path)
+        groups: dict[str, Any] = {
+            group: {name: torch.from_numpy(x).to(device, copy=True) for name, x in own.items()}
+            for group, own in arrays.items()
+        }
         return cls(**{name: header[name] for name in DESCRIBED}, **groups)
 
     def check_tokens(self, digest: str, path: str, tokens: str) -> None:

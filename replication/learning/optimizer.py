@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from replication.learning.fast.muon import Muon
 from replication.learning.params import Params
 
 
@@ -46,7 +47,7 @@ class Optimizer:
         ]
         if hidden:
             matrices = [weights[name] for name in hidden]
-            self.parts.append(torch.optim.Muon(matrices, config.matrix_rate, weight_decay=0.05))
+            self.parts.append(Muon(matrices, config.matrix_rate, weight_decay=0.05))
         self.owners = {name: self.parts[name in hidden] for name in weights}
         for key, tensor in state.items():
             name, part = key.rsplit("/", 1)

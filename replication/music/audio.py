@@ -1,13 +1,40 @@
-"""A plain preview of some notes as sound."""
+"""Music as sound: played by FluidSynth where that is installed, or in plain tones."""
 
 import io
+import shutil
+import subprocess
+import tempfile
 import wave
+from pathlib import Path
 
 import numpy as np
 
 from replication.music.notes import SECONDS_PER_BEAT, VELOCITY, Notes
 
-RATE = 11_025
+RATE, PLAYED_RATE = 11_025, 44_100
+RINGING = 1  # seconds after the last note
+
+
+def played_wav(midi: bytes, seconds: float) -> bytes | None:
+    """A stereo WAV file, in FluidSynth's default sound font. None if there is no such sound."""
+    if not shutil.which("fluidsynth"):
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        source, raw = Path(folder, "in.mid"), Path(folder, "out.raw")
+        source.write_bytes(midi)
+        command = [
+            "fluidsynth",
+            "-niq",
+            f"-r{PLAYED_RATE}",
+            "-Traw",
+            "-Ofloat",
+            f"-F{raw}",
+            str(source),
+        ]
+        if subprocess.run(command, capture_output=True).returncode or not raw.exists():
+            return None
+        sound = np.fromfile(raw, np.float32, 2 * int((seconds + RINGING) * PLAYED_RATE))
+    return _wav(sound, 2, PLAYED_RATE) if np.abs(sound).max(initial=0) > 1e-4 else None
 
 
 def preview_wav(notes: Notes, most_seconds: float, beat: float = SECONDS_PER_BEAT) -> bytes:
@@ -23,9 +50,13 @@ def preview_wav(notes: Notes, most_seconds: float, beat: float = SECONDS_PER_BEA
         for harmonic, level in ((1, loudness), (2, 0.3 * loudness)):
             if harmonic * hertz < RATE / 2:
                 stretch += level * envelope * np.sin(2 * np.pi * harmonic * hertz * time)
-    sound *= 30_000 / np.abs(sound).max(initial=1)
+    return _wav(sound, 1, RATE)
+
+
+def _wav(sound: np.ndarray, channels: int, rate: int) -> bytes:
+    sound *= 30_000 / np.abs(sound).max(initial=1e-9)
     buffer = io.BytesIO()
     with wave.open(buffer, "wb") as file:
-        file.setparams((1, 2, RATE, 0, "NONE", ""))
+        file.setparams((channels, 2, rate, 0, "NONE", ""))
         file.writeframes(sound.astype(np.int16).tobytes())
     return buffer.getvalue()

@@ -3,6 +3,7 @@
 A copy is a run of notes with the same intervals, so it may be in any key and any rhythm.
 """
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -24,6 +25,12 @@ class Copies:
         self.last: int | None = None
         # Where each running match goes on in `intervals`, and how many intervals it has.
         self.places, self.runs = np.zeros(0, np.int64), np.zeros(0, np.int64)
+
+    def fresh(self) -> "Copies":
+        """Another follower of the same sources."""
+        other = copy.copy(self)
+        other.restart()
+        return other
 
     def follow(self, pitch: int) -> int:
         """Takes the next pitch, and gives the length in notes of the longest copy that it ends."""

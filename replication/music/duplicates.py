@@ -29,21 +29,21 @@ def duplicate_groups(pitches: list[np.ndarray]) -> np.ndarray:
 class Phrases:
     """Those of some pieces, in which to look up the copies of another piece."""
 
-    def __init__(self, pitches: list[np.ndarray]) -> None:
-        phrases = [_phrases(piece) for piece in pitches]
+    def __init__(self, pitches: list[np.ndarray], notes: int = PHRASE) -> None:
+        self.notes, phrases = notes, [_phrases(piece, notes) for piece in pitches]
         self.sizes, hashes = np.array([len(x) for x in phrases]), np.concatenate(phrases)
         order = np.argsort(hashes)
         self.hashes = hashes[order]
         self.piece = np.repeat(np.arange(len(phrases), dtype=np.int32), self.sizes)[order]
 
-    def copies(self, pitch: np.ndarray) -> np.ndarray:
+    def copies(self, pitch: np.ndarray, share: float = COPIED) -> np.ndarray:
         """A mask over the pieces: its copies, transpositions and excerpts, and what it is from."""
-        own = _phrases(pitch)
+        own = _phrases(pitch, self.notes)
         first, last = (np.searchsorted(self.hashes, own, side) for side in ("left", "right"))
         counts = last - first
         places = np.repeat(last - np.cumsum(counts), counts) + np.arange(counts.sum())
         shared = np.bincount(self.piece[places], minlength=len(self.sizes))
-        return shared >= COPIED * np.minimum(self.sizes, len(own))
+        return shared >= share * np.minimum(self.sizes, len(own))
 
 
 def performance_groups(pitches: list[np.ndarray]) -> np.ndarray:
@@ -73,8 +73,8 @@ def run_hashes(pitch: np.ndarray, notes: int) -> np.ndarray:
     return runs @ np.uint64(1_000_003) ** np.arange(runs.shape[1], dtype=np.uint64)
 
 
-def _phrases(pitch: np.ndarray) -> np.ndarray:
+def _phrases(pitch: np.ndarray, notes: int = PHRASE) -> np.ndarray:
     # Sorting is several times quicker than `np.unique` is on hashes.
-    runs = np.sort(run_hashes(pitch, PHRASE))
+    runs = np.sort(run_hashes(pitch, notes))
     changes = runs[1:] != runs[:-1]
     return runs[np.append(True, changes)]

@@ -8,14 +8,17 @@ import symusic
 
 from replication.errors import FileError
 from replication.files import atomic
+from replication.music.bars import Signature, changes
 from replication.music.events import ENDS_ALL_NOTES, respelled, with_tracks, without_packets
 from replication.music.notes import SECONDS_PER_BEAT, Notes
+from replication.music.song import DRUMS, KEYBOARDS, PEDAL, Part, Song
 from replication.music.stuck_notes import with_late_release, without_stuck_notes
 from replication.music.tempo import Tempi
 
 MAX_BYTES = 16 * 2**20
 MAX_BEATS = 1_000_000
 TICKS_PER_BEAT = 480
+Columns = dict[str, np.ndarray]
 
 
 def read_midi(path: str | Path, mend: bool = True) -> Notes:
@@ -29,7 +32,42 @@ def read_midi(path: str | Path, mend: bool = True) -> Notes:
 
 def read_timed(path: str | Path, mend: bool = True) -> tuple[Notes, Tempi]:
     """The same notes, and the file's tempo changes."""
-    data = read_bytes(path)
+    score, tracks = _tracks(read_bytes(path), path, mend)
+    pitched = [notes for track, notes in tracks if not track.is_drum]
+    return _notes(pitched, score.ticks_per_quarter, path), _tempi(score)
+
+
+def read_song(path: str | Path, data: bytes | None = None) -> Song:
+    """With its drums, instruments and signatures, and the pedal of the track that uses it most.
+
+    `data` stands in for the file's contents.
+    """
+    score, tracks = _tracks(data or read_bytes(path), path, mend=True)
+    beat, tracks = score.ticks_per_quarter, [x for x in tracks if len(x[1]["time"])]
+    parts = [Part(DRUMS if x.is_drum else x.program, _name(x)) for x, _ in tracks]
+    columns = [notes for _, notes in tracks]
+    for track, own in tracks:
+        if track.is_drum:  # a drum needs no length
+            own["duration"] = own["duration"].clip(1)
+    keyboards = [x for x, _ in tracks if not x.is_drum and x.program < KEYBOARDS and len(x.pedals)]
+    if keyboards:
+        pedal = max(keyboards, key=lambda x: len(x.pedals)).pedals.numpy()
+        columns.append(pedal | {"pitch": 0 * pedal["time"], "velocity": 0 * pedal["time"] + 64})
+        parts.append(Part(PEDAL))
+    notes = _notes(columns, beat, path)
+    signatures = [
+        Signature(x.time / beat, x.numerator, x.denominator) for x in score.time_signatures
+    ]
+    sharps = None
+    if len(score.key_signatures):
+        keys = sorted(score.key_signatures, key=lambda x: x.time)
+        which = np.searchsorted([x.time / beat for x in keys[1:]], notes.onset, side="right")
+        sharps = keys[np.bincount(which, minlength=1).argmax()].key
+    return Song(notes, tuple(parts), changes(signatures), _tempi(score), sharps)
+
+
+def _tracks(data: bytes, path: str | Path, mend: bool) -> tuple[Any, list[tuple[Any, Columns]]]:
+    """symusic's score, and each of its tracks with its notes."""
     if cause := _refusal(data):
         raise FileError(path, cause)
     try:
@@ -39,15 +77,14 @@ def read_timed(path: str | Path, mend: bool = True) -> tuple[Notes, Tempi]:
     except (RuntimeError, ValueError) as error:
         detail = str(error).splitlines()[0]
         raise FileError(path, f"damaged or cut short ({detail})") from error
+    if released.note_num() > count:
+        return score, [(x, without_stuck_notes(x.notes.numpy(), end)) for x in released.tracks]
+    return score, [(x, x.notes.numpy()) for x in score.tracks]
 
-    beat, changes = score.ticks_per_quarter, score.tempos.numpy()
-    tempi = Tempi.of(changes["time"] / beat, changes["mspq"] / 1e6)
-    stuck = released.note_num() > count
-    tracks = [x.notes.numpy() for x in (released if stuck else score).tracks if not x.is_drum]
-    if stuck:
-        tracks = [without_stuck_notes(track, end) for track in tracks]
+
+def _notes(tracks: list[Columns], beat: int, path: str | Path) -> Notes:
     if not tracks:
-        return Notes.of([], [], []), tempi
+        return Notes.of([], [], [])
     pitch, time, duration, velocity = (
         np.concatenate([track[column] for track in tracks])
         for column in ("pitch", "time", "duration", "velocity")
@@ -57,7 +94,16 @@ def read_timed(path: str | Path, mend: bool = True) -> tuple[Notes, Tempi]:
     # Negative times are tick counts that overflowed.
     if len(notes) and (notes.release.max() > MAX_BEATS or min(time.min(), duration.min()) < 0):
         raise FileError(path, f"longer than the limit of {MAX_BEATS:,} beats or 2^31 ticks")
-    return notes if duration.all() else notes[duration > 0], tempi
+    return notes if duration.all() else notes[duration > 0]
+
+
+def _tempi(score: Any) -> Tempi:
+    tempos = score.tempos.numpy()
+    return Tempi.of(tempos["time"] / score.ticks_per_quarter, tempos["mspq"] / 1e6)
+
+
+def _name(track: Any) -> str:
+    return " ".join(track.name.replace("\0", " ").split())
 
 
 def read_programs(path: str | Path) -> frozenset[int]:
@@ -119,6 +165,11 @@ def check_midi_name(path: Path) -> None:
 
 def write_midi(notes: Notes, path: str | Path, seconds_per_beat: float = SECONDS_PER_BEAT) -> None:
     """Writes the notes for piano, by default at 120 beats a minute."""
+    with atomic(path) as scratch:
+        scratch.write_bytes(midi_bytes(notes, seconds_per_beat))
+
+
+def midi_bytes(notes: Notes, seconds_per_beat: float) -> bytes:
     notes = notes[np.argsort(notes.onset, kind="stable")]
     onset = np.rint(notes.onset * TICKS_PER_BEAT).astype(np.int32)
     length = np.maximum(np.rint(notes.duration * TICKS_PER_BEAT), 1).astype(np.int32)
@@ -132,8 +183,7 @@ def write_midi(notes: Notes, path: str | Path, seconds_per_beat: float = SECONDS
         track: Any = symusic.Track()
         track.notes = symusic.Note.from_numpy(onset[here], length[here], pitch, velocity)
         score.tracks.append(track)
-    with atomic(path) as scratch:
-        scratch.write_bytes(score.dumps_midi())
+    return bytes(score.dumps_midi())
 
 
 def _lanes(pitches: list[int], onsets: list[int], releases: list[int]) -> np.ndarray:

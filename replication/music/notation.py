@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from replication.errors import FileError
+from replication.music.bars import Signature, changes
 from replication.music.events import END_OF_TRACK
 from replication.music.midi import read_bytes
 from replication.music.notes import VELOCITY, Notes
 from replication.music.sequence import Event, Sequence
+from replication.music.song import Part, Song
 from replication.music.tempo import Tempi
 
 
@@ -28,9 +30,9 @@ def abc_tunes(path: Path) -> list[str]:
     return [tune.replace("\n", "\n" + shared, 1) for tune in tunes] or [header]
 
 
-def read_notation(path: Path, tune: str | None = None) -> tuple[Notes, Tempi]:
+def read_notation(path: Path, tune: str | None = None) -> Song:
     """A MusicXML file, or one of `abc_tunes`. Repeats are played, and chord symbols are not."""
-    return _converted(path, tune, _notes)
+    return _converted(path, tune, _song)
 
 
 def as_sequence(path: Path, tune: str | None = None) -> tuple[Sequence, float]:
@@ -95,7 +97,7 @@ def _sequence(score: Any) -> tuple[Sequence, float]:
     return replace(written, tracks=[[*map(moved, track)] for track in written.tracks]), lead_in
 
 
-def _notes(score: Any) -> tuple[Notes, Tempi]:
+def _song(score: Any) -> Song:
     from music21 import harmony
 
     rows = [
@@ -106,11 +108,35 @@ def _notes(score: Any) -> tuple[Notes, Tempi]:
         for pitch in event.pitches
     ]
     marks = score.flatten().getElementsByClass("MetronomeMark")
-    changes = [(x.offset, 60 / bpm) for x in marks if (bpm := x.getQuarterBPM())]
-    return (
+    tempi = [(x.offset, 60 / bpm) for x in marks if (bpm := x.getQuarterBPM())]
+    key = score.recurse().getElementsByClass("KeySignature").first()
+    return Song(
         Notes.of(*np.array(rows, float).reshape(-1, 5).T),
-        Tempi.of(*np.array(changes, float).reshape(-1, 2).T),
+        tuple(map(_part, score.parts)),
+        _signatures(score.parts[0]) if len(score.parts) else (),
+        Tempi.of(*np.array(tempi, float).reshape(-1, 2).T),
+        key and key.sharps,
     )
+
+
+def _part(part: Any) -> Part:
+    instrument = part.recurse().getElementsByClass("Instrument").first()
+    return Part((instrument and instrument.midiProgram) or 0, part.partName or "")
+
+
+def _signatures(part: Any) -> tuple[Signature, ...]:
+    """They start at whole bars, so that a pickup or an uneven repeat shifts no later bar line."""
+    found: list[Signature] = []
+    written = None
+    for measure in part.getElementsByClass("Measure"):
+        written, start = measure.timeSignature or written, float(measure.offset)
+        if written:
+            signature = Signature(start, written.numerator, written.denominator)
+            last = found[-1] if found else None
+            same = last and last[1:] == signature[1:] and not (start - last.start) % last.bar
+            if measure.quarterLength == signature.bar and signature.is_usable and not same:
+                found.append(signature)
+    return (*changes(found[:1]), *found[1:])
 
 
 def _open_repeats(part: Any) -> None:

@@ -1,37 +1,90 @@
 """The pictures that the commands draw."""
 
 import os
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from replication.files import atomic
+from replication.music.bars import Bars
 from replication.music.comparing import NAMES, Comparison
 from replication.music.notes import Notes
+from replication.music.song import DRUMS, PEDAL, Song
 
-BLUE, ORANGE, GREY = "#0173b2", "#de8f05", "0.55"
+BLUE, ORANGE, GREY = "#0173b2", "#de8f05", "#8c8c8c"
+PARTS = (
+    BLUE,
+    ORANGE,
+    "#029e73",
+    "#d55e00",
+    "#cc78bc",
+    "#56b4e9",
+    "#ca9161",
+    "#332288",
+    "#b5b800",
+    "#882255",
+    "#fbafe4",
+    "#117733",
+    "#000000",
+)
 
 
-def piano_roll(notes: Notes, given: int, path: str | Path) -> None:
-    """The first `given` notes, an opening, are grey."""
-    figure = Figure(figsize=(float(np.clip(len(notes) / 40, 9, 40)), 4), layout="constrained")
-    draw_notes(figure.subplots(), notes, given)
+def song_roll(song: Song, given: int, path: str | Path) -> None:
+    """A colour for each part, and drums in a strip below. The first `given` notes are grey."""
+    notes, drums = song.notes, song.programs == DRUMS
+    end = float(song.struck.release.max())
+    width = np.clip(max(len(notes) / 60, end / 8), 9, 40)
+    figure = Figure(figsize=(float(width), 4.5 + drums.any()), layout="constrained")
+    strips = [x for x in (song.programs < DRUMS, drums) if x.any()]
+    rows = figure.subplots(
+        len(strips), sharex=True, squeeze=False, height_ratios=[4, 1][: len(strips)]
+    )[:, 0]
+    new = np.arange(len(notes)) >= given
+    playing = [n for n in np.unique(notes.track[new]) if song.parts[n].program != PEDAL]
+    palette = dict(zip(playing, cycle(PARTS)))
+    colours = np.where(new, [palette.get(n, GREY) for n in notes.track], GREY)
+    for axes, shown in zip(rows, strips, strict=True):
+        draw_notes(axes, notes[shown], colours[shown])
+        axes.set(xlim=(0, end), xlabel="")
+        if shown is drums:
+            axes.set(yticks=[], ylabel="Drums")
+    rows[-1].set_xlabel("Beat")
+    if song.signatures:
+        _draw_bars(list(rows), song.bars, end)
+    labels = [("Your file", GREY)] * bool(given) + [
+        (song.parts[n].name, palette[n]) for n in playing
+    ]
+    if handles := [Patch(color=colour, label=name) for name, colour in labels if name]:
+        legend = figure.legend(handles=handles, loc="outside upper center", ncols=7, frameon=False)
+        for text in legend.get_texts():
+            text.set_parse_math(False)
     _save(figure, path)
 
 
-def draw_notes(axes: Axes, notes: Notes, given: int) -> None:
+def draw_notes(axes: Axes, notes: Notes, colours: np.ndarray) -> None:
     low, high = notes.pitch - 0.45, notes.pitch + 0.45
     corners = [(notes.onset, low), (notes.release, low), (notes.release, high), (notes.onset, high)]
-    colours = np.where(np.arange(len(notes)) < given, GREY, BLUE)
     boxes = list(np.transpose(corners, (2, 0, 1)))
     axes.add_collection(PolyCollection(boxes, facecolors=colours, edgecolors="white", lw=0.3))
     axes.set_yticks(range(0, 128, 12), [f"C{octave}" for octave in range(-1, 10)])
     axes.set(xlabel="Beat", xlim=(0, notes.release.max()), ylim=(low.min() - 6, high.max() + 6))
     axes.grid(axis="y", color="0.9")
     axes.set_axisbelow(True)
+
+
+def _draw_bars(rows: list[Axes], bars: Bars, end: float) -> None:
+    count = bars.number(bars.next_line(end))
+    numbers = range(int(bars.start(0) < 0), count, max(count // 40, 1))
+    for axes in rows:
+        axes.grid(axis="x", color="0.8")
+    labels = [str(n + (bars.start(0) >= 0)) for n in numbers]
+    rows[-1].set_xticks([bars.start(n) for n in numbers], labels)
+    rows[-1].set(xlabel="Bar", xlim=(0, bars.start(count)))
 
 
 def distance_curves(comparison: Comparison, names: list[str], path: str | Path) -> None:

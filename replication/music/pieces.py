@@ -2,15 +2,18 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from replication.errors import FileError
+from replication.music.barring import barred
 from replication.music.folders import ABC, MUSICXML, music_files
-from replication.music.midi import read_timed
-from replication.music.notation import abc_tunes, read_notation
+from replication.music.midi import read_bytes, read_song, read_timed
+from replication.music.notation import abc_tunes, as_sequence, read_notation
 from replication.music.notes import Notes
+from replication.music.sequence import Sequence
+from replication.music.song import Song
 from replication.music.standard import Standard, standardise
 from replication.music.tempo import Tempi
 
@@ -52,19 +55,43 @@ class Source:
         return self.abc is not None or self.path.suffix.lower() in MUSICXML
 
     def read(self) -> tuple[Notes, Tempi]:
-        """The notes as they were saved, of which there is at least one."""
+        """The pitched notes as they were saved, of which there is at least one."""
+        if self.is_notation:
+            song = self.song()
+            return song.notes, song.tempi
+        notes, tempi = read_timed(self.path)
+        self._check(notes)
+        return notes, tempi
+
+    def song(self) -> Song:
+        """The same with its parts, drums and signatures."""
         try:
-            if self.is_notation:
-                notes, tempi = read_notation(self.path, self.abc)
-            else:
-                notes, tempi = read_timed(self.path)
+            song = read_notation(self.path, self.abc) if self.is_notation else read_song(self.path)
         except FileError as error:
             raise FileError(str(self), error.args[1]) from error
+        self._check(song.notes)
+        return song
+
+    def barred(self) -> Song:
+        """The song with true bar lines. Those of a score need no checking."""
+        song = self.song()
+        check_length(self, len(song.struck))
+        return song if self.is_notation and song.signatures else barred(song).song
+
+    def sequence(self) -> tuple[Sequence, float]:
+        """Its MIDI events, and the quarter notes of silence put before a written pickup."""
+        if self.is_notation:
+            return as_sequence(self.path, self.abc)
+        try:
+            return Sequence.parse(read_bytes(self.path)), 0
+        except ValueError as error:
+            raise FileError(self.path, f"damaged ({error})") from error
+
+    def _check(self, notes: Notes) -> None:
         if not len(notes):
             raise FileError(str(self), "has no pitched notes (it is silent, or drums only)")
         if len(notes) > MAX_NOTES:
             raise FileError(str(self), f"has more than the limit of {MAX_NOTES:,} notes")
-        return notes, tempi
 
 
 def titled(path: Path, tune: int | None) -> str:
@@ -82,36 +109,49 @@ class Piece(Standard):
     @classmethod
     def of(cls, source: Source, notes: Notes, tempi: Tempi, least_notes: int) -> "Piece":
         music = standardise(notes, tempi)
-        if (count := len(music.notes)) < least_notes:
-            cause = f"too short: {least_notes} notes are needed, and it has {count}"
-            raise FileError(str(source), cause)
+        check_length(source, len(music.notes), least_notes)
         return cls(**vars(music), source=source)
 
 
 def read_pieces(paths: Paths, skipped: list[FileError] | None = None) -> Iterator[Piece]:
-    """A named piece must be usable. In a folder or a book of tunes, a bad one is logged and added
-    to `skipped`. Pieces whose beat is in doubt are logged at the end."""
+    """As `read_each`. Pieces whose beat is in doubt are logged at the end."""
     doubts: dict[str, list[str]] = defaultdict(list)
-    for path in map(Path, [paths] if isinstance(paths, str | Path) else paths):
-        pieces: Iterable[Piece]
-        if path.is_dir():
-            pieces = read_usable(path, music_files(path), skipped)
-        elif len(sources := Source.all_in(path)) > 1:
-            pieces = read_usable(path, [path], skipped)
-        else:
-            pieces = [Piece.read(sources[0])]
-        for piece in pieces:
-            if not piece.metre or piece.estimated:
-                doubts[LOOSE if piece.metre else FREE].append(str(piece.source))
-            yield piece
+    for piece in read_each(paths, Piece.read, skipped):
+        if not piece.metre or piece.estimated:
+            doubts[LOOSE if piece.metre else FREE].append(str(piece.source))
+        yield piece
     for message, names in doubts.items():
         more = f" and {len(names) - MOST_NAMED:,} more" if names[MOST_NAMED:] else ""
         log.warning(message, ", ".join(names[:MOST_NAMED]) + more)
 
 
-def read_usable(
-    folder: Path, files: list[Path], skipped: list[FileError] | None = None
-) -> Iterator[Piece]:
+def read_each[T](
+    paths: Paths, reader: Callable[[Source], T], skipped: list[FileError] | None = None
+) -> Iterator[T]:
+    """A named piece must be usable. In a folder or a book of tunes, a bad one is logged and added
+    to `skipped`."""
+    for path in map(Path, [paths] if isinstance(paths, str | Path) else paths):
+        if path.is_dir():
+            yield from read_usable(path, music_files(path), reader, skipped)
+        elif len(sources := Source.all_in(path)) > 1:
+            yield from read_usable(path, [path], reader, skipped)
+        else:
+            yield reader(sources[0])
+
+
+def check_length(source: Source, count: int, least_notes: int = LEAST_NOTES) -> None:
+    if count < least_notes:
+        raise FileError(
+            str(source), f"too short: {least_notes} notes are needed, and it has {count}"
+        )
+
+
+def read_usable[T](
+    folder: Path,
+    files: list[Path],
+    reader: Callable[[Source], T],
+    skipped: list[FileError] | None = None,
+) -> Iterator[T]:
     failures, read = [], 0
 
     def skip(error: FileError) -> None:
@@ -126,7 +166,7 @@ def read_usable(
             continue
         for source in sources:
             try:
-                yield Piece.read(source)
+                yield reader(source)
                 read += 1
             except FileError as error:
                 skip(error)

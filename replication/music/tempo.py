@@ -23,6 +23,10 @@ class Tempi:
             np.append(0, starts[order]), np.append(SECONDS_PER_BEAT, seconds_per_beat[order])
         )
 
+    @classmethod
+    def steady(cls, seconds_per_beat: float = SECONDS_PER_BEAT) -> "Tempi":
+        return cls(np.zeros(1), np.array([seconds_per_beat]))
+
     def beats_between(self, start: float, stop: float) -> np.ndarray:
         """How many beats of that stretch pass at each tempo."""
         return np.diff(np.append(self.starts, np.inf).clip(start, stop))

@@ -2,11 +2,12 @@
 import json
 import re
 
+from replication.learning.headers import read_header
+
 BOARD, GENERATOR, COLLECTION = config["leaderboard"], config["generator"], config["collection"]
 BOARD_EPISODE = config["episode"] | {"task": "style" if COLLECTION else "piece"}
 OWN_TOKENS = result("encode_collection")
 BOARD_TOKENS = OWN_TOKENS if COLLECTION else tokens_of("maestro", BOARD["encoding"])
-GENERATOR_TOKENS = OWN_TOKENS if COLLECTION else tokens_of("mixture", "faithful")
 # Recorded weights compete only on the tokens that they were trained on.
 ON_RECORDED_TOKENS = not COLLECTION and BOARD["encoding"] == "muml-maestro"
 OFFERED = {
@@ -25,6 +26,16 @@ ENTRIES = {k: {"name": k} for k, x in OFFERED.items() if x.get("weights_of", k) 
 RECORDED_ROWS = "tables/recorded/leaderboard"
 BUILT_IN = {path.stem: str(path) for path in PACKAGE.glob("leaderboard/methods/[a-z]*.py")}
 PACKAGED = os.path.relpath(PACKAGE / "fewshot/generator.safetensors")
+START = GENERATOR["fine_tuning"]["start"] or PACKAGED
+with plain_errors():
+    # Fine-tuning keeps the encoding of the weights that it starts from.
+    IN_PARTS = not COLLECTION or read_header(START)["config"].get("encoding") == "parts"
+REPERTOIRE = {"lakh": 40, "maestro": 15, "piano": 5, "chorales": 30, "dances": 220, "essen": 150}
+if not COLLECTION:
+    GENERATOR_TOKENS = result("generator_join")
+else:
+    GENERATOR_TOKENS = result("encode_collection_in_parts") if IN_PARTS else OWN_TOKENS
+QUALITY = "replication.fewshot.quality" if IN_PARTS else "replication.fewshot.triples.quality"
 # Each collection's weights have a name of their own, so that another's never replace them.
 SLUG = re.sub(r"\W+", "-", os.path.relpath(COLLECTION)).strip("-") if COLLECTION else "published"
 
@@ -101,12 +112,22 @@ def summaries(wildcards):
     return [entry_summary(entry) for entry in ENTRIES.values()]
 
 
+def repertoire_options(w):
+    folder = {"lakh": "lakh_with_drums", "piano": "piano_midi_de"}.get(w.name)
+    return {"source": w.name, "contents": layouts.of_styles(config["data"], folder)}
+
+
 def generator_options():
     options = picked(GENERATOR, "network", "steps", "batch", "notes", "mix", "descent")
-    options |= GENERATOR["fine_tuning"] | {"mix": {}} if COLLECTION else {}
+    options |= picked(GENERATOR["fine_tuning"], "steps", "descent") | {"mix": {}} if COLLECTION else {}
     return options | {
         "method": "generator",
-        "encoding": "faithful",
+        "encoding": "parts" if IN_PARTS else "faithful",
         "seed": SEEDS[0],
         "compute": COMPUTE,
     }
+
+
+def generator_test_options():
+    keys = ("files", "pieces") if IN_PARTS else ("files", "pieces", "notes")
+    return {key: GENERATOR[f"test_{key}"] for key in keys}

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from replication.fewshot.network import Network
+from replication.fewshot.torch_arrays import torch_network
 from replication.leaderboard.method import Transposing
-from replication.leaderboard.networks import new_windows, window_model
+from replication.leaderboard.networks import WindowNetwork, new_windows, window_model
 from replication.learning.maml import InnerConfig, loss_on, sgd_steps
-from replication.learning.params import Params, map_tasks, per_task, with_params
+from replication.learning.params import Params, map_tasks, per_task
 from replication.learning.sampling import continue_windows
 from replication.learning.seeding import seeded
 
@@ -52,12 +52,15 @@ class FineTuning(Transposing):
 
     def write(self, weights: Params, support: Tensor, uniforms: Tensor) -> Tensor:
         adapted = self.adapted(weights, support)
-        if isinstance(self.model, Network):
-            return map_tasks(self._new_windows, adapted, support[:, :0], uniforms)
+        if isinstance(self.model, WindowNetwork):
+            write = partial(_new_windows, self.model)
+            return map_tasks(write, adapted, support[:, :0], uniforms)
         # MuML's network cannot open a window, so it continues those of the support set.
         primes = support[:, torch.arange(uniforms.shape[1]) % support.shape[1]]
         return continue_windows(self.model, adapted, primes, uniforms)
 
-    def _new_windows(self, weights: Params, context: Tensor, uniforms: Tensor) -> Tensor:
-        network: Any = with_params(self.model, weights)
-        return new_windows(network, context[None], uniforms[None])[0]
+
+def _new_windows(
+    model: WindowNetwork, weights: Params, context: Tensor, uniforms: Tensor
+) -> Tensor:
+    return new_windows(torch_network(model.size, weights), context[None], uniforms[None])[0]

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 
-from replication.fewshot.examples import as_row, example_windows, first_note
-from replication.fewshot.habits import Habits, Limits
-from replication.fewshot.network import FIELDS, Network
-from replication.fewshot.rows import window
-from replication.fewshot.sampler import Sampler
-from replication.learning.sampling import draw
+from replication.fewshot.draft import draw
+from replication.fewshot.network import Network
+from replication.fewshot.triples.examples import as_row, example_windows, first_note
+from replication.fewshot.triples.habits import Habits, Limits
+from replication.fewshot.triples.rows import window
+from replication.fewshot.triples.sampler import FIELDS, TripleSampler
 from replication.music.copying import Copies
 from replication.music.encodings import faithful
 from replication.music.encodings.triples import NO_TRIPLES, Triples
@@ -28,7 +27,6 @@ class Composer:
         self.habits = Habits.of(songs)
         self.copies = Copies([undoubled(faithful.decode(song)).pitch for song in songs])
 
-    @torch.inference_mode()
     def compose(
         self,
         notes: int,
@@ -56,25 +54,22 @@ class Composer:
     def longest_copy(self, notes: Notes) -> int:
         return int(self.copies.lengths(notes.pitch).max())
 
-    def _sampler(self, so_far: np.ndarray, start: int, rng: np.random.Generator) -> Sampler:
+    def _sampler(self, so_far: np.ndarray, start: int, rng: np.random.Generator) -> TripleSampler:
         """Each stretch sees other windows of the examples, so that all of them are used."""
         start = max(start, len(so_far) - KEPT)
         own = window(so_far, start, KEPT)
         row = as_row([*example_windows(self.songs, rng, SHOWN), own])
-        onset = torch.tensor([so_far[:, 2].sum()])
-        return Sampler(self.network, row, onset, start == len(so_far), STRETCH)
+        onset = np.array([so_far[:, 2].sum()])
+        return TripleSampler(self.network, row, onset, start == len(so_far), STRETCH)
 
 
 def _next_note(
-    sampler: Sampler, limits: Limits, rng: np.random.Generator, temperature: float
+    sampler: TripleSampler, limits: Limits, rng: np.random.Generator, temperature: float
 ) -> list[int]:
     note = [0] * FIELDS
     for field in range(FIELDS):
-        log_probs = sampler.log_probs()[0].numpy().astype(np.float64)
+        log_probs = sampler.log_probs()[0].astype(np.float64)
         logits = np.where(limits.allowed(field, note), log_probs, -np.inf)
-        logits = (logits - logits.max()) / temperature
-        logits[logits < np.log(LEAST_ODDS)] = -np.inf
-        token = draw(torch.from_numpy(logits), torch.tensor(rng.random(), dtype=torch.float64))
-        sampler.append(token[None])
-        note[field] = int(token)
+        note[field] = draw(logits, rng, temperature, LEAST_ODDS)
+        sampler.append(np.array([note[field]]))
     return note

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from replication.fewshot.examples import first_note
-from replication.fewshot.network import VOCABULARY
+from replication.fewshot.network import PITCHES
+from replication.fewshot.triples.examples import first_note
 from replication.music.copying import Copies, Loops
 from replication.music.encodings.faithful import BAR
 from replication.music.encodings.triples import Triples
@@ -17,7 +17,7 @@ LONGEST_COPY, LONGEST_LOOP = 24, 64  # notes, after which the next chord must di
 PASSAGE, TOO_MONOTONOUS = 48, 1.5
 RANGE_MARGIN = 3  # semitones
 LARGEST_CHORD, MOST_HOLDS = 16, 8
-TOKENS = np.arange(VOCABULARY)
+TOKENS = np.arange(PITCHES)
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Habits:
         notes = np.flatnonzero(triples[:, 1] > 0)
         onset = (np.cumsum(triples[:, 2], dtype=np.int64) - triples[:, 2])[notes]
         pitch, duration, advance = triples[notes].T.astype(np.int16)
-        used = [np.bincount(x, minlength=VOCABULARY) > 0 for x in (pitch % 12, duration, advance)]
+        used = [np.bincount(x, minlength=PITCHES) > 0 for x in (pitch % 12, duration, advance)]
         low, high = max(pitch.min() - RANGE_MARGIN, 1), max(pitch.max() + RANGE_MARGIN, 12)
         passages = np.lib.stride_tricks.sliding_window_view(pitch, min(PASSAGE, len(pitch)))
         passages = passages[:: len(passages) // 200 + 1]

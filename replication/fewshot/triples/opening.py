@@ -7,23 +7,18 @@ from typing import Self
 
 import numpy as np
 
-from replication.errors import FileError
-from replication.fewshot.examples import encoded
+from replication.fewshot.own_music import RECENT_NOTES, RECENT_QUARTERS, ending_of, next_beat
+from replication.fewshot.triples.examples import encoded
 from replication.music import keys
 from replication.music.encodings.faithful import STEPS_PER_BEAT
 from replication.music.encodings.triples import Triples
-from replication.music.events import END_OF_TRACK
-from replication.music.midi import read_bytes
-from replication.music.notation import as_sequence
 from replication.music.notes import Notes, concatenate, undoubled
 from replication.music.pieces import Piece, Source
-from replication.music.sequence import KEY_SIGNATURE, TIME_SIGNATURE, Sequence
+from replication.music.sequence import DRUM_CHANNEL, KEY_SIGNATURE, TIME_SIGNATURE, Sequence
 from replication.music.tempo import Tempi
 
 TELLING = 48  # notes, which are enough to tell a beat and a metre
-RECENT_NOTES, RECENT_QUARTERS = 200, 32  # from which the key and the tempo at the end are told
-LONGEST_REST = 16  # quarter notes: a longer silence at the end of a file is only padding
-OVERHANG = 0.13  # of a beat, by which the end may lie past the beat on which the new music starts
+SETTINGS = (0, 32, 7, 10, 91, 93)  # controllers: the bank's two, volume, pan, reverb and chorus
 OFF_THE_GRID = 0.2  # of the shortest common note
 
 
@@ -56,15 +51,9 @@ class Opening:
         source = Source.only(path)
         notes, tempi = source.read()
         piece = Piece.of(source, notes, tempi, least_notes)
-        if source.is_notation:
-            sequence, lead_in = as_sequence(source.path, source.abc)
-            notes = replace(notes, onset=notes.onset + lead_in)
-            tempi = replace(tempi, starts=tempi.starts + lead_in * (tempi.starts > 0))
-        else:
-            try:
-                sequence = Sequence.parse(read_bytes(path))
-            except ValueError as error:
-                raise FileError(path, f"damaged ({error})") from error
+        sequence, lead_in = source.sequence()
+        notes = replace(notes, onset=notes.onset + lead_in)
+        tempi = replace(tempi, starts=tempi.starts + lead_in * (tempi.starts > 0))
         return cls(piece, notes[np.lexsort((notes.pitch, notes.onset))], tempi, sequence)
 
     @property
@@ -124,17 +113,11 @@ class Opening:
         return tick / self.sequence.ticks_per_quarter, (12 if compound else 4) / 2 ** min(power, 6)
 
     def _next_beat(self, origin: float, beat: float) -> float:
-        events, ticks = self.sequence.events(), self.sequence.ticks_per_quarter
-        last = max(x.tick for x in events if x.data != END_OF_TRACK) / ticks
-        struck = max(x.tick for x in events if x.is_note) / ticks
-        last, end = max(last, self.notes.release.max()), events[-1].tick / ticks
-        end = max(last, end) if end - last <= LONGEST_REST else last
-        beats = max((end - origin) / beat - OVERHANG, (struck - origin) / beat + OVERHANG)
-        return origin + math.ceil(beats) * beat
+        return next_beat(*ending_of(self.sequence), origin, beat)
 
     def continued(self, new: Notes, lead: Lead) -> tuple[bytes, Tempi]:
         """The user's file with a track of new notes, and its tempi."""
-        sequence, tempi = self.sequence.with_part(new, "Encore"), self.tempi
+        sequence, tempi = self._with_part(new), self.tempi
         if tempi.seconds_per_beat[-1] != lead.seconds_per_quarter:
             since = max(lead.start, tempi.starts[-1])
             sequence = sequence.with_tempo(since, lead.seconds_per_quarter)
@@ -143,3 +126,25 @@ class Opening:
                 np.append(tempi.seconds_per_beat, lead.seconds_per_quarter),
             )
         return bytes(sequence), tempi
+
+    def _with_part(self, notes: Notes) -> Sequence:
+        """Adds a track for the instrument that has played most.
+
+        It gets a channel of its own, so that a pedal, bend or fade left at the end cannot reach it.
+        """
+        tracks = self.sequence.tracks
+        busiest = max(
+            (lane for lane in self.sequence.lanes() if lane.channel != DRUM_CHANNEL),
+            key=lambda lane: sum(
+                x.is_note and x.channel == lane.channel for x in tracks[lane.track]
+            ),
+        )
+        program, values = self.sequence.settings(busiest)
+        sequence, lane = self.sequence.with_track("Encore", program)
+        if shared := [x for x in self.sequence.lanes() if x.channel == lane.channel]:
+            sequence = sequence.restored(shared[0], notes.onset.min())
+        else:
+            sequence = sequence.with_controls(
+                lane, 0, {n: values[n] for n in SETTINGS if n in values}
+            )
+        return sequence.with_notes(lane, notes)

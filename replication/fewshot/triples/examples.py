@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 
 from replication.errors import EncoreError, FileError
-from replication.fewshot.network import Passages
-from replication.fewshot.rows import Arrays, window
+from replication.fewshot.triples.rows import Arrays, window
+from replication.fewshot.triples.sampler import TripleRows
 from replication.music.encodings import faithful
 from replication.music.encodings.triples import Triples
 from replication.music.pieces import Paths, Piece, read_pieces
@@ -59,7 +58,5 @@ def example_windows(songs: Sequence[Triples], rng: np.random.Generator, notes: i
     return windows
 
 
-def as_row(windows: Sequence[Arrays]) -> Passages:
-    return Passages(
-        *(torch.from_numpy(np.concatenate(x))[None] for x in zip(*windows, strict=True))
-    )
+def as_row(windows: Sequence[Arrays]) -> TripleRows:
+    return TripleRows(*(np.concatenate(x)[None] for x in zip(*windows, strict=True)))

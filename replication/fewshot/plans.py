@@ -1,0 +1,173 @@
+"""From what the user asks for to a plan: which parts are to play when, around which given notes."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from replication.errors import EncoreError, FileError
+from replication.fewshot.own_music import RECENT_NOTES, OwnMusic
+from replication.fewshot.style import Player, Style, players
+from replication.music.barring import TELLING
+from replication.music.bars import Bars, Signature
+from replication.music.keys import Key, find_key
+from replication.music.notes import SECONDS_PER_BEAT
+from replication.music.song import DRUMS, PEDAL, Song
+
+MAX_BARS = 2000
+NEAR_THE_TOP = 5  # semitones: how much more readily a user's part stands for the examples' top one
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """The options of `generate` that shape the piece."""
+
+    notes: int | None = None
+    bars: int | None = None
+    seconds: float | None = None
+    key: Key | None = None
+    tempo: float | None = None
+    loop: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Times are in quarter notes, and with a file of the user's they are those of its `song`."""
+
+    key: Key  # of the result
+    written_in: Key  # the key whose register the network writes in
+    signatures: tuple[Signature, ...]
+    seconds_per_quarter: float
+    kept: list[Player]  # the user's parts,
+    rewritten: list[int]  # the numbers of those that get new notes,
+    added: list[Player]  # and new parts
+    start: float
+    stop: float  # infinite, if so many notes are wanted
+    notes: int | None = None
+    first_bar: int = 0
+    closes: bool = False  # whether the new music has to make an ending
+    loops: bool = False
+
+
+def new_piece(style: Style, wishes: Wishes) -> Plan:
+    bars = Bars(style.signatures)
+    quarter = 60 / wishes.tempo if wishes.tempo else style.seconds_per_quarter
+    # A piece of a given length fills its bars exactly, so it has no pickup.
+    pickup = style.pickup * (not (wishes.loop or wishes.bars or wishes.seconds or wishes.notes))
+    first = int(pickup > 0)
+    return Plan(
+        *(wishes.key or style.key, style.key, style.signatures, quarter, [], [], style.players()),
+        start=bars.start(first) - pickup,
+        stop=_stop(bars, first, quarter, style, wishes),
+        notes=wishes.notes,
+        first_bar=first,
+        closes=not (wishes.loop or wishes.notes),
+        loops=wishes.loop,
+    )
+
+
+def continuation(style: Style, own: OwnMusic, wishes: Wishes) -> Plan:
+    """The opening's parts go on. After a mere theme, the examples' other parts join."""
+    song, start = own.song, own.next_beat()
+    recent = song.pitched[np.argsort(song.pitched.onset)[-RECENT_NOTES:]]
+    key = wishes.key or find_key(recent, song.sharps, ends=False)
+    kept, quarter = players(song), 60 / wishes.tempo if wishes.tempo else own.closing_tempo()
+    is_theme = len(np.unique(song.struck.onset)) < TELLING
+    signatures = (
+        style.signatures or song.signatures
+        if is_theme and not own.saved.signatures
+        else song.signatures
+    )
+    bars = Bars(signatures)
+    first = bars.number(bars.next_line(start))
+    # The length of one of the song's quarter notes, which need not be the file's.
+    heard = (
+        quarter * np.ptp(own.barred.in_file(start + np.array([0.0, 1])))
+        if signatures
+        else SECONDS_PER_BEAT
+    )
+    return Plan(
+        *(key, key, signatures, quarter, kept, [x.number for x in kept]),
+        added=_others(style, kept) if is_theme else [],
+        start=start,
+        stop=_stop(bars, first, heard, style, wishes),
+        notes=wishes.notes,
+        closes=not (wishes.loop or wishes.notes),
+        loops=wishes.loop,
+    )
+
+
+def accompaniment(style: Style, own: OwnMusic, wishes: Wishes) -> Plan:
+    kept, notes = players(own.song, rare=0), own.song.struck
+    added = _others(style, kept)
+    if all(x.part.program == PEDAL for x in added):
+        raise FileError(
+            own.path, "already has every part that the examples have; give examples with more"
+        )
+    return _inside(own, wishes, kept, [], added, notes.onset.min(), notes.release.max())
+
+
+def infill(own: OwnMusic, wishes: Wishes, span: str | None, part: str | None) -> Plan:
+    if span is None and part is None:
+        raise EncoreError("infill needs a span of bars, a part, or both")
+    (start, stop), chosen = own.barred.in_song(np.array(own.span(span))), own.parts(part)
+    song, notes = own.song, own.song.notes
+    # A part that rests there goes on resting, unless all do.
+    playing = set(notes.track[(start <= notes.onset) & (notes.onset < stop)].tolist())
+    chosen = [n for n in chosen if n in playing] or chosen
+    start = max(start, song.struck.onset.min())
+    return _inside(
+        own,
+        wishes,
+        players(song, 0, first=chosen),
+        chosen,
+        [],
+        start,
+        min(stop, song.struck.release.max()),
+    )
+
+
+def _inside(
+    own: OwnMusic,
+    wishes: Wishes,
+    kept: list[Player],
+    rewritten: list[int],
+    added: list[Player],
+    start: float,
+    stop: float,
+) -> Plan:
+    """New notes within the user's music, in the key that it has there."""
+    song: Song = own.song
+    pitched = song.pitched
+    distance = np.maximum(start - pitched.onset, pitched.onset - stop)
+    near = pitched[np.argsort(distance)[: max(RECENT_NOTES, np.sum(distance <= 0))]]
+    key = wishes.key or find_key(near, song.sharps, ends=len(near) == len(pitched))
+    quarter = own.saved.tempi.prevailing(own.saved.notes)
+    if song.bars.number(stop) - song.bars.number(start) > MAX_BARS:
+        raise FileError(own.path, f"has more than the limit of {MAX_BARS:,} bars to write")
+    return Plan(key, key, song.signatures, quarter, kept, rewritten, added, start, stop)
+
+
+def _stop(bars: Bars, first: int, quarter: float, style: Style, wishes: Wishes) -> float:
+    if wishes.notes:
+        return math.inf
+    count = wishes.bars or style.bars
+    if wishes.seconds:
+        count = max(round(wishes.seconds / quarter / bars.signature(first).bar), 1)
+    if count > MAX_BARS:
+        raise EncoreError(f"that would be {count:,} bars, and the limit is {MAX_BARS:,}")
+    return bars.start(first + count)
+
+
+def _others(style: Style, kept: list[Player]) -> list[Player]:
+    """The examples' parts that none of the user's stands for, as loud beside them as they were."""
+    left, ratios = style.players(), []
+    top = left[0]
+    for own in kept:
+        kind = max(own.part.program, DRUMS - 1)
+        if alike := [x for x in left if max(x.part.program, DRUMS - 1) == kind]:
+            match = min(alike, key=lambda x: abs(x.height - own.height) - NEAR_THE_TOP * (x == top))
+            left.remove(match)
+            ratios.append(own.velocity / match.velocity)
+    ratio = float(np.median(ratios or [1]))
+    return [x._replace(velocity=min(x.velocity * ratio, 127)) for x in left]

@@ -1,0 +1,174 @@
+"""Rules that writing keeps to, on top of what the network has learnt. docs/generator.md lists them.
+
+Each adds to the log probabilities of a token: nothing, a bonus, or so much less that the token is
+drawn only if all others are as bad.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from replication.fewshot.tracker import FIELDS, LONGEST_ADVANCE, Tracker
+from replication.music.copying import Copies, Loops
+from replication.music.encodings.parts import (
+    DRUM_SLOT,
+    DURATION,
+    LENGTHS,
+    PEDAL_SLOT,
+    PITCH,
+    PITCHED_SLOTS,
+    REST_SLOT,
+    SLOT,
+    TICK,
+    TICKS,
+    VELOCITY,
+    Encoded,
+)
+
+AGAINST = -60.0
+LEAST_ODDS = 0.02  # a token this much less likely than the likeliest is nearly always a wrong note
+LONGEST_COPY = 16  # notes, after which the next chord must begin differently
+PERIODS = 16  # notes: the longest figure that may not go round for longer than in the examples
+RANGE_MARGIN = 3  # semitones
+WAITING = 1.5  # a bonus, for each bar in which a part has not yet played
+TOKENS = np.arange(128)
+
+
+@dataclass(frozen=True)
+class Habits:
+    """What the examples do. Arrays are over the tokens of a field, and dictionaries over slots."""
+
+    pitches: dict[int, np.ndarray]
+    durations: dict[int, np.ndarray]
+    velocities: np.ndarray
+    onsets: np.ndarray  # over the ticks of a quarter note
+    chords: dict[int, int]  # the most notes that a part starts together
+    loops: dict[int, np.ndarray]  # see `_longest_loops`
+    rests: bool  # whether all parts are ever silent for more than the longest advance
+    in_voices: bool  # whether there are several parts, and each is one line
+
+    @classmethod
+    def of(cls, songs: Sequence[Encoded], heights: Mapping[int, float]) -> "Habits":
+        """A slot takes its range and chords from the part of each song that lies nearest to it."""
+        events = np.concatenate([song.events for song in songs])
+        classes = np.isin(TOKENS % 12, events[events[:, SLOT] < PITCHED_SLOTS, PITCH] % 12)
+        parts = [[x.events[x.events[:, SLOT] == slot] for slot in x.programs] for x in songs]
+        pitches, durations, chords, loops = {}, {}, {}, {}
+        for slot, height in heights.items():
+            alike = [x for own in parts if (x := _nearest(own, slot, height)) is not None]
+            played = np.concatenate(alike)
+            low, high = played[:, PITCH].min() - RANGE_MARGIN, played[:, PITCH].max() + RANGE_MARGIN
+            in_range = classes & (low <= TOKENS) & (high >= TOKENS)
+            pitches[slot] = _only(
+                in_range if slot < PITCHED_SLOTS else np.isin(TOKENS, played[:, PITCH])
+            )
+            kind = events[events[:, SLOT].clip(PITCHED_SLOTS - 1) == max(slot, PITCHED_SLOTS - 1)]
+            durations[slot] = _only(np.isin(TOKENS[: len(LENGTHS)], kind[:, DURATION]))
+            sizes = np.concatenate([np.unique(x[:, TICK], return_counts=True)[1] for x in alike])
+            chords[slot] = int(np.quantile(sizes, 0.98, method="higher"))
+            loops[slot] = _longest_loops([x[:, PITCH] for x in alike])
+        ticks = np.concatenate([x.events[:, TICK] - x.line(0) for x in songs])
+        # An eighth later is as good, since a dotted beat starts there.
+        onsets = np.isin(np.arange(TICKS) % (TICKS // 2), ticks % (TICKS // 2))
+        lines = [chords[slot] == 1 for slot in heights]
+        return cls(
+            pitches,
+            durations,
+            _only(np.isin(np.arange(FIELDS[2]), events[:, VELOCITY])),
+            _only(onsets),
+            chords,
+            loops,
+            any(np.diff(x.events[:, TICK]).max(initial=0) > LONGEST_ADVANCE for x in songs),
+            len(lines) > 1 and all(lines) and max(heights) < DRUM_SLOT,
+        )
+
+
+class Rules:
+    """Follows one piece as it is written."""
+
+    def __init__(self, habits: Habits, copies: Copies | None, tracker: Tracker) -> None:
+        self.habits, self.copies, self.tracker = habits, copies, tracker
+        self.first_bar, self.struck = tracker.bar, -1
+        self.loops = {slot: Loops() for slot in habits.loops}
+        self.outer = max((x for x in tracker.brief.programs if x < PITCHED_SLOTS), default=0)
+
+    def pitch(self) -> np.ndarray:
+        scores = self.habits.pitches[self.tracker.slot]
+        if self.tracker.slot < PITCHED_SLOTS:
+            banned = np.array([*self._copying(), *self._looping(), *self._in_parallel()], np.int64)
+            scores = scores.copy()
+            scores[banned[(banned >= 0) & (banned < len(TOKENS))]] += AGAINST
+        return scores
+
+    def duration(self) -> np.ndarray:
+        return self.habits.durations[self.tracker.slot]
+
+    def advance(self, slots: np.ndarray) -> np.ndarray:
+        """`slots` is a mask of those that could follow on this tick."""
+        scores = self.habits.onsets[(self.tracker.tick - self.tracker.line + TOKENS) % TICKS]
+        scores[0] = 0 if (self.slot(0)[slots] > AGAINST / 2).any() else AGAINST
+        return scores
+
+    def slot(self, advance: int) -> np.ndarray:
+        tracker, scores = self.tracker, np.zeros(FIELDS[-1])
+        tick = tracker.tick + advance
+        for slot, most in self.habits.chords.items():
+            voice = tracker.voices[slot]
+            if (voice.tick == tick and voice.chord >= most) or (
+                voice.release > tick and (self.habits.in_voices or slot == PEDAL_SLOT)
+            ):
+                scores[slot] = AGAINST
+            elif voice.pitch < 0 and slot != PEDAL_SLOT:
+                scores[slot] = WAITING * min(tracker.bar - self.first_bar, 8)
+        scores[REST_SLOT] = 0 if self.habits.rests else AGAINST
+        return scores
+
+    def follow(self, pitch: int) -> None:
+        if self.tracker.slot < PITCHED_SLOTS:
+            self.loops[self.tracker.slot].follow(pitch)
+            self.struck = self.tracker.tick
+            if self.copies:
+                self.copies.follow(pitch)
+
+    def _copying(self) -> Iterable[int]:
+        # Inside a chord, a forced change would be a wrong note.
+        if not self.copies or self.copies.last is None or self.struck == self.tracker.tick:
+            return ()
+        return self.copies.last + self.copies.next_intervals(LONGEST_COPY)
+
+    def _looping(self) -> Iterable[int]:
+        slot = self.tracker.slot
+        if self.tracker.voices[slot].tick == self.tracker.tick:
+            return ()
+        loops = self.loops[slot]
+        return loops.recent[:PERIODS][loops.runs[:PERIODS] >= self.habits.loops[slot]]
+
+    def _in_parallel(self) -> Iterable[int]:
+        """The bass notes that would make fifths or octaves with the top voice."""
+        tracker = self.tracker
+        top, bass = tracker.voices[0], tracker.voices[tracker.slot]
+        if not (self.habits.in_voices and tracker.slot == self.outer and top.tick == tracker.tick):
+            return ()
+        perfect = bass.pitch >= 0 and (top.pitch - top.step - bass.pitch) % 12 in (0, 7)
+        return range((bass.pitch + top.step) % 12, len(TOKENS), 12) if perfect and top.step else ()
+
+
+def _longest_loops(lines: list[np.ndarray]) -> np.ndarray:
+    """For each period, the most notes in a row that have the pitch of so many notes before."""
+    longest = np.arange(1, PERIODS + 1) + 2
+    for pitch in lines:
+        for period in range(1, min(PERIODS + 1, len(pitch))):
+            breaks = np.flatnonzero(np.r_[True, pitch[period:] != pitch[:-period], True])
+            longest[period - 1] = max(longest[period - 1], np.diff(breaks).max())
+    return longest
+
+
+def _nearest(parts: list[np.ndarray], slot: int, height: float) -> np.ndarray | None:
+    kind = max(slot, PITCHED_SLOTS - 1)
+    alike = [x for x in parts if len(x) and max(x[0, SLOT], PITCHED_SLOTS - 1) == kind]
+    return min(alike, key=lambda x: abs(x[:, PITCH].mean() - height), default=None)
+
+
+def _only(allowed: np.ndarray) -> np.ndarray:
+    return np.where(allowed, 0, AGAINST)
