@@ -29,7 +29,7 @@ class Operations:
         return (x.reshape(-1, x.shape[-1]) @ weight.T).reshape(*x.shape[:-1], -1)
 
     def rms_norm(self, x: Array) -> Array:
-        return x * (np.vecdot(x, x)[..., None] / x.shape[-1] + EPSILON) ** -0.5
+        return x / np.sqrt(np.vecdot(x, x)[..., None] / x.shape[-1] + EPSILON)
 
     def softmax(self, x: Array) -> Array:
         weights = np.exp(x - x.max(-1, keepdims=True))

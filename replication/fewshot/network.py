@@ -43,8 +43,10 @@ class Size:
             shapes |= {f"{block}.{x}.hidden": (width, width) for x in ("q", "k", "v", "mix")}
             shapes |= {f"{block}.up.hidden": (4 * width, width), f"{block}.smear": (self.heads,)}
             shapes |= {f"{block}.down.hidden": (width, 4 * width)}
+            shapes |= {f"{block}.bonus": (self.heads, width)} if self.echoes else {}
         for number, values in enumerate(self.fields):
             rows = {"logits": values, "pointer": 2 * POINTER, "sentinel": 1, "gates": self.echoes}
+            rows["bonus"] = min(self.echoes, 1)
             if number:
                 rows["table"] = self.fields[number - 1] + PITCHES * (number == 1) + matches
                 rows["up.hidden"] = 2 * width
@@ -63,6 +65,12 @@ class Passages(NamedTuple):
     times: Array  # (row, note)
     anchors: Array  # (row, note): the pitch that intervals count from, or -1
     echoes: Array = None  # (row, note, field, echo): tokens that are likely here, or -1
+    depths: Array = None  # (row, note): how many notes of its own window come before it
+
+
+# For each query: a bonus for the scores of keys in other windows, and the age past which they are.
+# Learnt, it lets a head look only at the examples, or not at all.
+type Others = tuple[Array, Array] | None
 
 
 class Network:
@@ -97,7 +105,7 @@ class Network:
         x = self._look_up(passages.cues, "cues.table")
         rotation = self._rotation(cache.length if cache else 0, passages.times)
         for block in (f"block{number}" for number in range(self.size.depth)):
-            x = x + self._attention(block, self._normed(x), rotation, cache)
+            x = x + self._attention(block, self._normed(x), rotation, passages.depths, cache)
             x = x + self._feed_forward(block, x)
         return self._normed(x)
 
@@ -114,7 +122,10 @@ class Network:
         if self.size.echoes and not field:
             every = intervals(self._count(PITCHES, state), passages.anchors[..., None])
             logits = logits + ops.gather(self._linear(state, f"{name}.intervals"), every)
-        pointed, _ = self.unnormalised_attention(queries * POINTER**-0.5, keys, tokens, least_age=1)
+        others = None
+        if self.size.echoes:
+            others = self._linear(state, f"{name}.bonus"), passages.depths[..., None]
+        pointed, _ = self.unnormalised_attention(queries * POINTER**-0.5, keys, tokens, 1, others)
         # The sentinel's attention weight goes to the softmax (Merity et al. 2017).
         sentinel = (state * self.weights[f"{name}.sentinel"]).sum(-1)[..., None] + 7
         weight = xp.exp(sentinel.clip(-LARGEST_SCORE, LARGEST_SCORE))
@@ -127,7 +138,7 @@ class Network:
         return cache.extend((field, "values"), values) if cache else values
 
     def unnormalised_attention(
-        self, queries: Array, keys: Array, values: Array, least_age: int
+        self, queries: Array, keys: Array, values: Array, least_age: int, others: Others = None
     ) -> tuple[Array, Array]:
         """Causal attention before its division: the weighted sum of values, and the sum of weights.
 
@@ -137,22 +148,23 @@ class Network:
         ops, xp, count = self.ops, self.xp, queries.shape[-2]
         sums, totals = [], []
         for start in range(0, count, QUERIES_AT_ONCE):
-            block = queries[..., start : start + QUERIES_AT_ONCE, :]
+            own = slice(start, start + QUERIES_AT_ONCE)
+            first, last = (keys.shape[-2] - count + x for x in own.indices(count)[:2])
             # A single query needs no mask.
-            stop = keys.shape[-2] - count + start + block.shape[-2] - least_age * (count == 1)
-            weights = xp.exp(ops.float32(block @ keys[..., :stop, :].mT).clip(max=LARGEST_SCORE))
-            if count > 1:
-                places = self._count(stop, keys)
-                weights = xp.where(
-                    places[-block.shape[-2] :, None] - places < least_age, 0, weights
-                )
-            weights = ops.lowered(weights)
+            stop = last - least_age * (count == 1)
+            scores = ops.float32(queries[..., own, :] @ keys[..., :stop, :].mT)
+            places = self._count(last, keys)
+            ages = places[first:, None] - places[:stop]
+            if others:
+                scores = scores + others[0][..., own, :] * (ages > others[1][..., own, :])
+            weights = xp.exp(scores.clip(max=LARGEST_SCORE))
+            weights = ops.lowered(xp.where(ages < least_age, 0, weights) if count > 1 else weights)
             sums.append(weights @ values[..., :stop, :])
             totals.append(ops.float32(weights).sum(-1)[..., None])
         return (xp.concat(sums, -2), xp.concat(totals, -2)) if sums[1:] else (sums[0], totals[0])
 
     def _attention(
-        self, name: str, x: Array, rotation: Array, cache: KeyValueCache | None
+        self, name: str, x: Array, rotation: Array, depths: Array, cache: KeyValueCache | None
     ) -> Array:
         ops, xp, heads = self.ops, self.xp, (*x.shape[:2], -1, HEAD)
         query, key, value = (self._linear(x, f"{name}.{n}.hidden").reshape(heads) for n in "qkv")
@@ -168,7 +180,12 @@ class Network:
         query, key, value = (ops.lowered(part).swapaxes(1, 2) for part in (query, key, value))
         if cache:
             key, value = cache.extend((name, "keys"), key), cache.extend((name, "values"), value)
-        mixed, total = self.unnormalised_attention(query * (1.5 * HEAD**-0.5), key, value, 0)
+        others = None
+        if self.size.echoes:
+            others = self._linear(x, f"{name}.bonus").mT[..., None], depths[:, None, :, None]
+        mixed, total = self.unnormalised_attention(
+            query * (1.5 * HEAD**-0.5), key, value, 0, others
+        )
         mixed = ops.lowered(mixed / total).swapaxes(1, 2).reshape(x.shape)
         return self._linear(mixed, f"{name}.mix.hidden")
 

@@ -32,11 +32,18 @@ def size_for_parts(heads: int, depth: int) -> Size:
     return Size(heads, depth, FIELDS, sum(CUES.values()), ECHOES)
 
 
-def as_passages(records: np.ndarray) -> Passages:
-    """From (row, note, column)."""
+def as_passages(records: np.ndarray, depth: int = 0) -> Passages:
+    """From (row, note, column). A window that is open as they start has `depth` notes so far."""
     echoes = records[..., _ECHOES].reshape(*records.shape[:2], ECHOES, len(FIELDS))
-    cues, times = records[..., :_TIME] + OFFSETS, records[..., _TIME]
-    return Passages(records[..., _ECHOES.stop :], cues, times, echoes[..., -1, 0], echoes.mT)
+    cues, times, places = (
+        records[..., :_TIME] + OFFSETS,
+        records[..., _TIME],
+        np.arange(records.shape[1]),
+    )
+    depths = places - np.maximum.accumulate(np.where(records[..., OPENS], places, -depth), axis=1)
+    return Passages(
+        records[..., _ECHOES.stop :], cues, times, echoes[..., -1, 0], echoes.mT, depths
+    )
 
 
 def record(tracker: Tracker, cues: list[int], guesses: list[int], tokens: Iterable[int]) -> Record:

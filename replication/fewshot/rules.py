@@ -31,6 +31,7 @@ LEAST_ODDS = 0.02  # a token this much less likely than the likeliest is nearly 
 LONGEST_COPY = 16  # notes, after which the next chord must begin differently
 PERIODS = 16  # notes: the longest figure that may not go round for longer than in the examples
 RANGE_MARGIN = 3  # semitones
+UNBROKEN = 0.9  # of its time: a voice that sounds for more never rests in the new music
 WAITING = 1.5  # a bonus, for each bar in which a part has not yet played
 TOKENS = np.arange(128)
 
@@ -47,6 +48,7 @@ class Habits:
     loops: dict[int, np.ndarray]  # see `_longest_loops`
     rests: bool  # whether all parts are ever silent for more than the longest advance
     in_voices: bool  # whether there are several parts, and each is one line
+    unbroken: bool  # whether such voices hardly ever rest
 
     @classmethod
     def of(cls, songs: Sequence[Encoded], heights: Mapping[int, float]) -> "Habits":
@@ -71,7 +73,9 @@ class Habits:
         ticks = np.concatenate([x.events[:, TICK] - x.line(0) for x in songs])
         # An eighth later is as good, since a dotted beat starts there.
         onsets = np.isin(np.arange(TICKS) % (TICKS // 2), ticks % (TICKS // 2))
-        lines = [chords[slot] == 1 for slot in heights]
+        in_voices = max(chords.values()) == 1 and all(
+            len(x.programs) > 1 and max(x.programs) < DRUM_SLOT for x in songs
+        )
         return cls(
             pitches,
             durations,
@@ -80,7 +84,8 @@ class Habits:
             chords,
             loops,
             any(np.diff(x.events[:, TICK]).max(initial=0) > LONGEST_ADVANCE for x in songs),
-            len(lines) > 1 and all(lines) and max(heights) < DRUM_SLOT,
+            in_voices,
+            in_voices and all(_sounding(x) > UNBROKEN for own in parts for x in own if len(x)),
         )
 
 
@@ -108,6 +113,8 @@ class Rules:
         """`slots` is a mask of those that could follow on this tick."""
         scores = self.habits.onsets[(self.tracker.tick - self.tracker.line + TOKENS) % TICKS]
         scores[0] = 0 if (self.slot(0)[slots] > AGAINST / 2).any() else AGAINST
+        if self.habits.unbroken and (due := self._due()):
+            scores[max(min(due.values()) - self.tracker.tick, 0) + 1 :] = AGAINST
         return scores
 
     def slot(self, advance: int) -> np.ndarray:
@@ -121,6 +128,9 @@ class Rules:
                 scores[slot] = AGAINST
             elif voice.pitch < 0 and slot != PEDAL_SLOT:
                 scores[slot] = WAITING * min(tracker.bar - self.first_bar, 8)
+        # Parts follow in order, so none may go before a higher one that is due.
+        if self.habits.unbroken and (due := [x for x, end in self._due().items() if end <= tick]):
+            scores[min(due) + 1 :] = AGAINST
         scores[REST_SLOT] = 0 if self.habits.rests else AGAINST
         return scores
 
@@ -130,6 +140,10 @@ class Rules:
             self.struck = self.tracker.tick
             if self.copies:
                 self.copies.follow(pitch)
+
+    def _due(self) -> dict[int, int]:
+        """When each part that is being written needs its next note."""
+        return {slot: self.tracker.voices[slot].release for slot in self.habits.chords}
 
     def _copying(self) -> Iterable[int]:
         # Inside a chord, a forced change would be a wrong note.
@@ -152,6 +166,12 @@ class Rules:
             return ()
         perfect = bass.pitch >= 0 and (top.pitch - top.step - bass.pitch) % 12 in (0, 7)
         return range((bass.pitch + top.step) % 12, len(TOKENS), 12) if perfect and top.step else ()
+
+
+def _sounding(part: np.ndarray) -> float:
+    """The share of its time in which a part of one line sounds."""
+    lengths = LENGTHS[part[:, DURATION]]
+    return float(lengths.sum() / (np.ptp(part[:, TICK]) + lengths[-1]))
 
 
 def _longest_loops(lines: list[np.ndarray]) -> np.ndarray:

@@ -21,23 +21,24 @@ def write(
     stretch = 0
     while drafts := [draft for draft in drafts if not draft.done]:
         cache = network.read(as_passages(context(stretch)[None]), ROW - SHOWN).repeated(len(drafts))
+        shown = cache.length
         so_far = np.array([draft.records[-KEPT:] for draft in drafts])
         if so_far.size:
             so_far[..., RELATION], so_far[:, 0, OPENS] = relation, 1
             network.read_into(cache, as_passages(so_far))
         while cache.length < cache.capacity and not all(draft.done for draft in drafts):
-            _write_note(network, drafts, cache, relation)
+            _write_note(network, drafts, cache, relation, cache.length - shown)
         stretch += 1
 
 
 def _write_note(
-    network: Network, drafts: Sequence[Draft], cache: KeyValueCache, relation: int
+    network: Network, drafts: Sequence[Draft], cache: KeyValueCache, relation: int, depth: int
 ) -> None:
     """A finished draft repeats its last record, to keep its row in step with the others."""
     active = [(row, draft) for row, draft in enumerate(drafts) if not draft.done]
     records = np.array([[x.records[-1] if x.done else _next_record(x)] for x in drafts])
     records[..., RELATION] = relation
-    note = as_passages(records)  # its tokens and echoes are views of the records
+    note = as_passages(records, depth)  # its tokens and echoes are views of the records
     state = network.states(note, cache)
     for field in range(len(FIELDS)):
         state, log_probs = network.predict(field, state, note, cache)

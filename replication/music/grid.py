@@ -7,7 +7,6 @@ fall on the pulse, and near 0 if they ignore it.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
 
 TOGETHER = 0.033  # seconds, within which notes make one chord
 SLOWEST = 8  # seconds
@@ -89,6 +88,8 @@ def _angles(turns: np.ndarray) -> np.ndarray:
 
 def _strongest_pulse(times: np.ndarray, section: np.ndarray) -> tuple[float, float]:
     """Its period and rough strength, from the spectrum of the onsets of the fullest sections."""
+    from scipy import fft  # slow to import, and a file that keeps to its own beats needs none
+
     gap = usual_gap(times)
     rate = min(RATE, RATE / 2 / gap)
     fullest = np.argsort(-np.bincount(section), kind="stable")[:SECTIONS]

@@ -119,7 +119,9 @@ def repertoire_options(w):
 
 def generator_options():
     options = picked(GENERATOR, "network", "steps", "batch", "notes", "mix", "descent")
-    options |= picked(GENERATOR["fine_tuning"], "steps", "descent") | {"mix": {}} if COLLECTION else {}
+    options |= (
+        picked(GENERATOR["fine_tuning"], "steps", "descent") | {"mix": {}} if COLLECTION else {}
+    )
     return options | {
         "method": "generator",
         "encoding": "parts" if IN_PARTS else "faithful",

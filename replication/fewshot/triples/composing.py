@@ -8,8 +8,7 @@ from replication.fewshot.draft import draw
 from replication.fewshot.network import Network
 from replication.fewshot.triples.examples import as_row, example_windows, first_note
 from replication.fewshot.triples.habits import Habits, Limits
-from replication.fewshot.triples.rows import window
-from replication.fewshot.triples.sampler import FIELDS, TripleSampler
+from replication.fewshot.triples.sampler import FIELDS, TripleSampler, window
 from replication.music.copying import Copies
 from replication.music.encodings import faithful
 from replication.music.encodings.triples import NO_TRIPLES, Triples

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from replication.errors import EncoreError, FileError
-from replication.fewshot.triples.rows import Arrays, window
-from replication.fewshot.triples.sampler import TripleRows
+from replication.fewshot.triples.sampler import Arrays, TripleRows, window
 from replication.music.encodings import faithful
 from replication.music.encodings.triples import Triples
 from replication.music.pieces import Paths, Piece, read_pieces

@@ -4,11 +4,11 @@ import numpy as np
 
 from replication.corpora.tokens import Corpus
 from replication.errors import EncoreError
+from replication.fewshot.triples.sampler import Arrays, window
 from replication.music.encodings.triples import LARGEST_TOKEN
 
 SHORTEST, LONGEST = 24, 256  # windows, in notes
 SONGS_IN_A_ROW = [1, 1, 2, 3, 8]
-Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]  # the parts of `TripleRows`
 
 
 class Rows:
@@ -55,13 +55,6 @@ class Rows:
             room -= size
         triples, first, onsets = map(np.concatenate, zip(*windows, strict=True))
         return triples, first, onsets
-
-
-def window(triples: np.ndarray, start: int, size: int) -> Arrays:
-    """Its onsets count from the start of the song, so that they keep their place in the beat."""
-    inside = triples[start : start + size].astype(np.int64)
-    onsets = int(triples[:start, 2].sum()) + np.cumsum(inside[:, 2]) - inside[:, 2]
-    return inside, np.arange(len(inside)) == 0, onsets
 
 
 def transposed(triples: np.ndarray, rng: np.random.Generator, most: int) -> np.ndarray:

@@ -3,12 +3,15 @@ do generator weights that know no bars or parts."""
 
 from typing import NamedTuple
 
+import numpy as np
+
 from replication.fewshot.arrays import NUMPY, Operations
 from replication.fewshot.network import PITCHES, Network, Passages, intervals
 from replication.learning.cache import Array
 
 FIELDS = 3
 PHASES = 24  # the steps in a beat of the `faithful` encoding
+Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]  # the parts of `TripleRows`
 
 
 class TripleRows(NamedTuple):
@@ -26,6 +29,13 @@ class TripleRows(NamedTuple):
         cues = xp.where(first[..., None], 6 * PITCHES, xp.roll(cues, 1, 1))
         cues = xp.concat([cues, 5 * PITCHES + onsets[..., None] % PHASES], -1)
         return Passages(triples, cues, onsets, anchors)
+
+
+def window(triples: np.ndarray, start: int, size: int) -> Arrays:
+    """Its onsets count from the start of the song, so that they keep their place in the beat."""
+    inside = triples[start : start + size].astype(np.int64)
+    onsets = int(triples[:start, 2].sum()) + np.cumsum(inside[:, 2]) - inside[:, 2]
+    return inside, np.arange(len(inside)) == 0, onsets
 
 
 class TripleSampler:
