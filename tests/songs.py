@@ -6,7 +6,9 @@ import pretty_midi
 from helpers import noisy_network
 from mido import Message, MetaMessage
 
+from replication.corpora.songbook import Songbook
 from replication.fewshot.records import size_for_parts
+from replication.music.encodings.parts import in_white_keys
 
 TICKS, END = 96, MetaMessage("end_of_track")
 E_MAJOR = [64, 66, 68, 69, 71, 73, 75, 76]
@@ -82,6 +84,23 @@ def trio(path, seed=0, key="G", beats=3, bars=8):
     path.parent.mkdir(exist_ok=True)
     mido.MidiFile(ticks_per_beat=TICKS, tracks=tracks).save(path)
     return path
+
+
+def book_of(songs, splits):
+    return Songbook.of(
+        (
+            {
+                "source": "lakh",
+                "style": "ab"[n % 2],
+                "split": split,
+                "title": f"t{n}",
+                "plain": plain,
+            },
+            song,
+        )
+        for n, (song, split) in enumerate(zip(map(in_white_keys, songs), splits, strict=True))
+        for plain in (False, True)
+    )
 
 
 def parts_of(path):

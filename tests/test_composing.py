@@ -1,5 +1,6 @@
 """What `generate` promises whatever the weights have learnt, tested with untrained ones."""
 
+import json
 import shutil
 import wave
 from dataclasses import asdict
@@ -11,7 +12,7 @@ import numpy as np
 import pretty_midi
 import pytest
 import torch
-from helpers import ROOT
+from helpers import ROOT, snakemake
 from music21 import converter
 from songs import E_MAJOR, TICKS, UNTRAINED, band, events_of, parts_of, played, track, trio
 
@@ -234,3 +235,17 @@ def test_such_weights_score_the_same_sound_alike_in_any_key(trios, weights, tmp_
     files = [trio(tmp_path / f"{key}.mid", 7, key) for key in ("D", "E")]
     low, high = replication.score(files, trios, weights=weights)
     assert (low.nll, low.gain) == pytest.approx((high.nll, high.gain)) and low.gain != 0
+
+
+def test_such_weights_are_fine_tuned_on_a_collection_by_the_workflow(weights, tmp_path):
+    (tmp_path / "music").mkdir()
+    for n in range(8):
+        trio(tmp_path / "music" / f"in {3 + n % 2}" / f"{n}.mid", n, beats=3 + n % 2)
+    tuning = {"start": str(weights), "steps": 2}
+    small = {"notes": 64, "batch": 1, "fine_tuning": tuning, "test_files": 2, "test_pieces": 1}
+    (tmp_path / "own.yaml").write_text(json.dumps({"collection": "music", "generator": small}))
+    snakemake(tmp_path, "generator", "--configfile", tmp_path / "own.yaml")
+    assert "Gain from other pieces" in (tmp_path / "tables/generator.md").read_text()
+    tuned = tmp_path / "results/generator-music.safetensors"
+    (piece,) = replication.generate(tmp_path / "music/in 4", bars=2, weights=tuned)
+    assert piece.choices.startswith("2 bars of 4/4") and tuned.read_bytes() != weights.read_bytes()

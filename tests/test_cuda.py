@@ -8,6 +8,7 @@ import pytest
 import torch
 from helpers import CPU
 from pretend_gpu import pretend_gpu
+from songs import book_of, trio
 
 from benchmarks.stock_musicnet import write_noise
 from replication.corpora.recordings import Recordings
@@ -23,6 +24,7 @@ from replication.muml.episodes import EpisodeConfig
 from replication.muml.sec5_3_training import train
 from replication.muml.sec6_1_evaluation import Protocol, evaluate
 from replication.muml.sec6_2_sampling import Sampling, sample
+from replication.music.midi import read_song
 from replication.musicnet import sec3_3_training, sec4_evaluation
 
 FLOAT32 = ComputeConfig("float32", False)
@@ -92,13 +94,17 @@ def test_dropout_in_a_replayed_graph_draws_new_masks_and_bfloat16_runs(
     assert not torch.equal(first, second)
 
 
-def test_the_generator_trains_alike(tokens, on_both):
+@pytest.mark.parametrize("encoding", ["parts", "faithful"])
+def test_the_generator_trains_alike(encoding, tokens, on_both, tmp_path):
+    if encoding == "parts":
+        songs = [read_song(trio(tmp_path / f"{n}.mid", n)) for n in range(2)]
+        book_of(songs, ["train", "validation"]).save(tokens := tmp_path / "book.npz")
     size = {
         "network": {"heads": 1, "depth": 1},
         "batch": 2,
         "notes": 32,
         "mix": {},
-        "encoding": "faithful",
+        "encoding": encoding,
     }
     config = generator.Config(**SHARED, **size, descent=OptimizerConfig(0.01, 0.02))
     on_cpu, on_gpu = on_both(

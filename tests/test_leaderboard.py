@@ -86,7 +86,7 @@ def test_a_methods_gradient_is_that_of_stock_layers_and_higher(name):
 
 def some_weights(method):
     rng, weights = torch.Generator().manual_seed(0), method.initial_weights(0)
-    return {k: x + 0.05 * torch.randn(x.shape, generator=rng) for k, x in weights.items()}
+    return {k: x + 0.05 * torch.randn(x.shape, generator=rng) for k, x in sorted(weights.items())}
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import torch
 from helpers import CPU, on_torch
 from hypothesis import given
 from hypothesis import strategies as st
-from songs import UNTRAINED, trio
+from songs import UNTRAINED, book_of, trio
 
 from replication.claims.outputs import Outputs
 from replication.corpora import repertoire
@@ -33,23 +33,6 @@ from replication.music.midi import read_song
 def songs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trios")
     return [read_song(trio(folder / f"{n}.mid", n, "GDA"[n % 3], bars=12)) for n in range(8)]
-
-
-def book_of(songs, splits):
-    return Songbook.of(
-        (
-            {
-                "source": "lakh",
-                "style": "ab"[n % 2],
-                "split": split,
-                "title": f"t{n}",
-                "plain": plain,
-            },
-            song,
-        )
-        for n, (song, split) in enumerate(zip(map(in_white_keys, songs), splits, strict=True))
-        for plain in (False, True)
-    )
 
 
 def column(records, name):

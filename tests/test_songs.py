@@ -105,7 +105,7 @@ def test_the_measures_of_a_tune_worked_by_hand():
 
 
 def test_the_measures_of_four_voices_worked_by_hand():
-    # Octaves, then a fifth by contrary motion, then fifths, and three voices at the end.
+    # Octaves, then a fifth, then fifths again, and three voices at the end.
     chords = [[48, 55, 64, 72], [50, 57, 65, 74], [48, 64, 72, 79], [45, 60, 69, 76], [48, 64, 72]]
     onsets = np.repeat(np.arange(5) * 4, [len(x) for x in chords])
     song = song_of(np.concatenate(chords), onsets, 4)

@@ -51,10 +51,7 @@ class Composer:
         """The new notes of each sample. Their parts are `players`."""
         plan = self.plan
         heights = {slot: self.parts[slot].height + self.shift for slot in self.task.free}
-        sources = (
-            self.examples + [self.user] * (not self.is_own_style) if self.user else self.examples
-        )
-        habits = Habits.of(sources, heights) if rules else None
+        habits = Habits.of(self.examples, heights, self.user) if rules else None
         for numbers in batched(range(samples), AT_ONCE, strict=False):
             drafts = [
                 Draft(

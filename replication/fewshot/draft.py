@@ -46,7 +46,9 @@ class Draft:
         self.tracker = Tracker(replace(task.brief, given=self.given), line)
         self.records: list[Record] = follow(self.tracker, task.before)
         self.known: Event | None = task.before[-1][2:] if task.before else REST
-        self.rules = habits and Rules(habits, copies, self.tracker)
+        self.rules = habits and Rules(
+            habits, copies, self.tracker, range(task.start, task.stop + 1)
+        )
         self.free = np.isin(np.arange(FIELDS[-1]), list(task.free))
         self.events: list[list[int]] = []
         self.count, self.done, self.tokens = 0, False, list[int]()

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from replication.music.keys import Key
+from replication.music.musicianship import commonest_length
 from replication.music.notes import Notes, concatenate
 from replication.music.song import DRUMS, Song
 
@@ -14,7 +15,7 @@ ROLLED = 0.15  # quarter notes, over which a pianist may spread one chord
 def ends_at_home(song: Song, tonic: int) -> bool:
     """The last note starts on a beat and is held, and the tonic is the lowest that sounds with it.
 
-    Held means for two thirds of a beat of at most a dotted quarter, which leaves room for a pickup.
+    Held means for a quarter note, or for twice the commonest note if that is shorter.
     """
     notes = song.pitched
     if not len(notes):
@@ -24,7 +25,7 @@ def ends_at_home(song: Song, tonic: int) -> bool:
     beat = min(song.bars.signature(bar).beat, 1 if song.bars.signature(bar).beat > 1.5 else 1.5)
     beats = (last - song.bars.start(bar)) / beat
     on_beat = abs(beats - round(beats)) < 0.01 or not song.signatures
-    held = chord.duration[chord.onset == last].max() >= min(2 / 3 * beat, 1) - 0.01
+    held = chord.duration[chord.onset == last].max() >= min(2 * commonest_length(notes), 1) - 0.01
     return bool(on_beat and held and chord.pitch.min() % 12 == tonic)
 
 

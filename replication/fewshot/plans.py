@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from replication.errors import EncoreError, FileError
-from replication.fewshot.own_music import RECENT_NOTES, OwnMusic
+from replication.fewshot.own_music import RECENT_NOTES, RECENT_QUARTERS, OwnMusic
 from replication.fewshot.style import Player, Style, players
 from replication.music.barring import TELLING
 from replication.music.bars import Bars, Signature
@@ -56,7 +56,13 @@ def new_piece(style: Style, wishes: Wishes) -> Plan:
     pickup = style.pickup * (not (wishes.loop or wishes.bars or wishes.seconds or wishes.notes))
     first = int(pickup > 0)
     return Plan(
-        *(wishes.key or style.key, style.key, style.signatures, quarter, [], [], style.players()),
+        key=wishes.key or style.key,
+        written_in=style.key,
+        signatures=style.signatures,
+        seconds_per_quarter=quarter,
+        kept=[],
+        rewritten=[],
+        added=style.players(),
         start=bars.start(first) - pickup,
         stop=_stop(bars, first, quarter, style, wishes),
         notes=wishes.notes,
@@ -67,30 +73,29 @@ def new_piece(style: Style, wishes: Wishes) -> Plan:
 
 
 def continuation(style: Style, own: OwnMusic, wishes: Wishes) -> Plan:
-    """The opening's parts go on. After a mere theme, the examples' other parts join."""
+    """The parts of the opening's last bars go on. After a mere theme, the examples' join them."""
     song, start = own.song, own.next_beat()
     recent = song.pitched[np.argsort(song.pitched.onset)[-RECENT_NOTES:]]
     key = wishes.key or find_key(recent, song.sharps, ends=False)
     kept, quarter = players(song), 60 / wishes.tempo if wishes.tempo else own.closing_tempo()
-    is_theme = len(np.unique(song.struck.onset)) < TELLING
-    signatures = (
-        style.signatures or song.signatures
-        if is_theme and not own.saved.signatures
-        else song.signatures
-    )
+    playing = song.notes.track[song.notes.release > song.struck.onset.max() - RECENT_QUARTERS]
+    is_theme, signatures = len(np.unique(song.struck.onset)) < TELLING, song.signatures
+    if is_theme and not own.saved.signatures:
+        signatures = style.signatures or signatures
     bars = Bars(signatures)
-    first = bars.number(bars.next_line(start))
-    # The length of one of the song's quarter notes, which need not be the file's.
-    heard = (
-        quarter * np.ptp(own.barred.in_file(start + np.array([0.0, 1])))
-        if signatures
-        else SECONDS_PER_BEAT
-    )
+    # The song's quarter notes need not be the file's.
+    stretch = float(np.ptp(own.barred.in_file(start + np.arange(2))))
+    heard = quarter * stretch if signatures else SECONDS_PER_BEAT
     return Plan(
-        *(key, key, signatures, quarter, kept, [x.number for x in kept]),
+        key=key,
+        written_in=key,
+        signatures=signatures,
+        seconds_per_quarter=quarter,
+        kept=kept,
+        rewritten=[x.number for x in kept if x.number in playing] or [kept[0].number],
         added=_others(style, kept) if is_theme else [],
         start=start,
-        stop=_stop(bars, first, heard, style, wishes),
+        stop=_stop(bars, bars.number(bars.next_line(start)), heard, style, wishes),
         notes=wishes.notes,
         closes=not (wishes.loop or wishes.notes),
         loops=wishes.loop,

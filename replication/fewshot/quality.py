@@ -24,6 +24,7 @@ from replication.files import copy
 from replication.learning.headers import read_header
 from replication.learning.randomness import generator, next_seed
 from replication.music import musicianship
+from replication.music.bars import Signature
 from replication.music.duplicates import Phrases
 from replication.music.encodings.parts import PITCH, SLOT, as_song
 from replication.music.keys import Key, find_key
@@ -42,7 +43,7 @@ WRITERS = {
 }
 # The pieces of each style, among those of a split.
 STYLES = {
-    "jigs": "source == 'dances' and style == 'jig'",
+    "jigs": "source == 'dances' and style == 'jig' and metre == '6/8'",
     "reels": "source == 'dances' and style == 'reel'",
     "chorales": "source == 'chorales' and parts == 4",
     "mazurkas": "source == 'piano' and style == 'mazurka'",
@@ -157,7 +158,9 @@ def write(
     book, network = Songbook.load(tokens), weights.load(checkpoint)
     # A collection has too few held-out pieces to spare, so its examples may be any of the others.
     songs = book.songs.assign(
-        parts=book.songs["programs"].map(len), held_out=book.songs["split"] == split
+        parts=book.songs["programs"].map(len),
+        metre=book.songs["signatures"].map(lambda x: str(Signature(*x[0])) if x else ""),
+        held_out=book.songs["split"] == split,
     )
     songs, rows = songs.query("held_out or source == 'collection'"), list[dict[str, object]]()
     for style, query in STYLES.items():

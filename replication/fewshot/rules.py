@@ -32,7 +32,8 @@ LONGEST_COPY = 16  # notes, after which the next chord must begin differently
 PERIODS = 16  # notes: the longest figure that may not go round for longer than in the examples
 RANGE_MARGIN = 3  # semitones
 UNBROKEN = 0.9  # of its time: a voice that sounds for more never rests in the new music
-WAITING = 1.5  # a bonus, for each bar in which a part has not yet played
+# A part that has not yet played gets a bonus, which is whole after so many ticks or at the end.
+WAITING, PATIENCE = 12, 32 * TICKS
 TOKENS = np.arange(128)
 
 
@@ -51,14 +52,20 @@ class Habits:
     unbroken: bool  # whether such voices hardly ever rest
 
     @classmethod
-    def of(cls, songs: Sequence[Encoded], heights: Mapping[int, float]) -> "Habits":
-        """A slot takes its range and chords from the part of each song that lies nearest to it."""
-        events = np.concatenate([song.events for song in songs])
+    def of(
+        cls, songs: Sequence[Encoded], heights: Mapping[int, float], user: Encoded | None = None
+    ) -> "Habits":
+        """A slot takes its range and chords from the part of each song that lies nearest to it, and
+        from what it plays in the `user`'s music."""
+        everything = [*songs, user] if user else songs
+        events = np.concatenate([song.events for song in everything])
         classes = np.isin(TOKENS % 12, events[events[:, SLOT] < PITCHED_SLOTS, PITCH] % 12)
         parts = [[x.events[x.events[:, SLOT] == slot] for slot in x.programs] for x in songs]
         pitches, durations, chords, loops = {}, {}, {}, {}
         for slot, height in heights.items():
             alike = [x for own in parts if (x := _nearest(own, slot, height)) is not None]
+            if user and slot in user.programs:
+                alike.append(user.events[user.events[:, SLOT] == slot])
             played = np.concatenate(alike)
             low, high = played[:, PITCH].min() - RANGE_MARGIN, played[:, PITCH].max() + RANGE_MARGIN
             in_range = classes & (low <= TOKENS) & (high >= TOKENS)
@@ -70,12 +77,11 @@ class Habits:
             sizes = np.concatenate([np.unique(x[:, TICK], return_counts=True)[1] for x in alike])
             chords[slot] = int(np.quantile(sizes, 0.98, method="higher"))
             loops[slot] = _longest_loops([x[:, PITCH] for x in alike])
-        ticks = np.concatenate([x.events[:, TICK] - x.line(0) for x in songs])
+        ticks = np.concatenate([x.events[:, TICK] - x.line(0) for x in everything])
         # An eighth later is as good, since a dotted beat starts there.
         onsets = np.isin(np.arange(TICKS) % (TICKS // 2), ticks % (TICKS // 2))
-        in_voices = max(chords.values()) == 1 and all(
-            len(x.programs) > 1 and max(x.programs) < DRUM_SLOT for x in songs
-        )
+        several = all(len(x.programs) > 1 and max(x.programs) < DRUM_SLOT for x in songs)
+        in_voices = several and max(chords.values()) == 1
         return cls(
             pitches,
             durations,
@@ -90,11 +96,13 @@ class Habits:
 
 
 class Rules:
-    """Follows one piece as it is written."""
+    """Follows one piece as it is written, over the ticks of `span`."""
 
-    def __init__(self, habits: Habits, copies: Copies | None, tracker: Tracker) -> None:
+    def __init__(
+        self, habits: Habits, copies: Copies | None, tracker: Tracker, span: range
+    ) -> None:
         self.habits, self.copies, self.tracker = habits, copies, tracker
-        self.first_bar, self.struck = tracker.bar, -1
+        self.span, self.struck, self.heard = span[:PATIENCE], -1, {PEDAL_SLOT}
         self.loops = {slot: Loops() for slot in habits.loops}
         self.outer = max((x for x in tracker.brief.programs if x < PITCHED_SLOTS), default=0)
 
@@ -126,8 +134,8 @@ class Rules:
                 voice.release > tick and (self.habits.in_voices or slot == PEDAL_SLOT)
             ):
                 scores[slot] = AGAINST
-            elif voice.pitch < 0 and slot != PEDAL_SLOT:
-                scores[slot] = WAITING * min(tracker.bar - self.first_bar, 8)
+            elif slot not in self.heard:
+                scores[slot] = WAITING * min((tick - self.span.start) / len(self.span), 1)
         # Parts follow in order, so none may go before a higher one that is due.
         if self.habits.unbroken and (due := [x for x, end in self._due().items() if end <= tick]):
             scores[min(due) + 1 :] = AGAINST
@@ -135,6 +143,7 @@ class Rules:
         return scores
 
     def follow(self, pitch: int) -> None:
+        self.heard.add(self.tracker.slot)
         if self.tracker.slot < PITCHED_SLOTS:
             self.loops[self.tracker.slot].follow(pitch)
             self.struck = self.tracker.tick

@@ -15,8 +15,7 @@ RUN = 12  # notes
 def long_notes_on_beats(song: Song) -> float:
     """Of the notes at least twice as long as the commonest, the share that start on a beat."""
     notes = song.pitched
-    lengths, counts = np.unique(notes.duration.round(2), return_counts=True)
-    long = notes[notes.duration > 2 * lengths[counts.argmax()] - EXACT]
+    long = notes[notes.duration > 2 * commonest_length(notes) - EXACT]
     _, place, beat = _places(song, long)
     return _share(np.abs(place / beat - np.rint(place / beat)) * beat < EXACT)
 
@@ -48,13 +47,13 @@ def time_in_four_voices(song: Song) -> float:
 
 def outer_parallels(song: Song) -> float:
     """Per 16 bars: how often the highest and lowest notes both move, and stay a fifth or an octave
-    apart. Motion in opposite directions does not count."""
+    apart, in either direction. Leaps of an octave do not count."""
     notes = song.pitched
     times = np.unique(notes.onset)[:, None]
     sounds = (notes.onset <= times + EXACT) & (notes.release > times + EXACT)
     top, bass = np.where(sounds, notes.pitch, 0).max(1), np.where(sounds, notes.pitch, 127).min(1)
     perfect = np.isin((top - bass) % 12, (0, 7)) & (top > bass)
-    together = (np.diff(top) * np.diff(bass) > 0) & (np.diff(top - bass) % 12 == 0)
+    together = (np.diff(top) % 12 != 0) & (np.diff(top - bass) % 12 == 0)
     bars = (notes.release.max() - notes.onset.min()) / song.signature.bar
     return float(16 * np.sum(perfect[1:] & perfect[:-1] & together) / bars)
 
@@ -63,6 +62,11 @@ def copied(song: Song, examples: Sequence[Song]) -> float:
     """The share of the notes in a run of `RUN` with the intervals of an example."""
     copies = Copies([_pitches(x) for x in examples])
     return copied_share(copies.lengths(_pitches(song)), RUN)
+
+
+def commonest_length(notes: Notes) -> float:
+    lengths, counts = np.unique(notes.duration.round(3), return_counts=True)
+    return float(lengths[counts.argmax()])
 
 
 def _pitches(song: Song) -> np.ndarray:
