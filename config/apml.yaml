@@ -1,6 +1,11 @@
 # APML at the recorded size, for 80 minutes of one CPU core. apml_paper.yaml has the paper's size.
 # Override as in `--config 'apml={seeds: [0], sources: [lakh, maestro, essen]}'`.
 
+sources:
+  giantmidi: https://github.com/bytedance/GiantMIDI-Piano
+  piano_midi_de: https://github.com/cheriell/ClassicalPianoMIDI-dataset
+  weimar: https://jazzomat.hfm-weimar.de/download/downloads/wjazzd.db
+
 apml:
   # Published sources, or corpora under `bundled`.
   sources: [lakh, maestro, giantmidi, piano_midi_de, weimar, essen, chorales]

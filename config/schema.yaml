@@ -9,6 +9,9 @@ properties:
     properties:
       lakh: {type: string}
       maestro: {type: string}
+      giantmidi: {type: string}
+      piano_midi_de: {type: string}
+      weimar: {type: string}
       musicnet: {type: string}
       musicnet_weights: {type: [string, "null"]}
   run: {type: [string, "null"], pattern: "^(?!results$)\\w[\\w.-]*$"}

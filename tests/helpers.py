@@ -32,7 +32,8 @@ CPU = Runtime("cpu", validate_every=5)
 NOWHERE = "'file:///nowhere'"
 OFFLINE = (
     f"sources={{lakh: {NOWHERE}, maestro: {NOWHERE}, musicnet: {NOWHERE}, "
-    f"musicnet_weights: {NOWHERE}}}"
+    f"musicnet_weights: {NOWHERE}, giantmidi: {NOWHERE}, piano_midi_de: {NOWHERE}, "
+    f"weimar: {NOWHERE}}}"
 )
 
 

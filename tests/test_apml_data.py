@@ -89,10 +89,15 @@ def test_a_folder_and_its_archive_give_the_same_pieces_without_drums(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["giantmidi", "piano_midi_de", "weimar"])
-def test_a_source_that_is_lacking_is_named(name, tmp_path):
-    with pytest.raises(EncoreError, match=r"(?s)styles/\w+.* is missing.*https://.*apml.sources"):
+def test_a_source_that_cannot_be_fetched_is_named(name, tmp_path):
+    with pytest.raises(
+        EncoreError, match=r"(?s)styles/\w+.* cannot be used.*file:///nowhere.*apml.sources"
+    ):
         sec5_2_pieces.encode(
-            tmp_path / "out.npz", name=name, place=DataPlace(tmp_path, {}), **FILTERS
+            tmp_path / "out.npz",
+            name=name,
+            place=DataPlace(tmp_path, {name: "file:///nowhere"}),
+            **FILTERS,
         )
 
 

@@ -2,20 +2,26 @@
 
 import hashlib
 import io
+import sqlite3
 import subprocess
 import sys
 import tarfile
 import threading
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from helpers import folder_of
 
 from benchmarks.stock_musicnet import write_noise
-from replication.corpora import musicnet
+from replication.corpora import layouts, musicnet, style_sources, styles
 from replication.corpora.published import DataPlace
 from replication.corpora.recordings import METADATA, Recordings
 from replication.download import fetch
 from replication.errors import EncoreError
+from replication.files import json_digest
 
 CONTENT = bytes(range(256)) * 40
 CHECKSUM = f"sha256:{hashlib.sha256(CONTENT).hexdigest()}"
@@ -119,3 +125,58 @@ def test_a_damaged_archive_of_the_users_is_named_and_kept(server, tmp_path, monk
     with pytest.raises(EncoreError, match=r"musicnet\.tar\.gz: is damaged"):
         musicnet.index(tmp_path / "index.npz", DataPlace(tmp_path, {"musicnet": server.url}))
     assert (tmp_path / "musicnet" / musicnet.ARCHIVE).exists()
+
+
+def published(name, monkeypatch, **changes):
+    monkeypatch.setitem(
+        style_sources.SOURCES, name, replace(style_sources.SOURCES[name], **changes)
+    )
+
+
+def test_a_style_source_is_fetched_from_git_verified_and_renames_nothing(tmp_path, monkeypatch):
+    remote, data = tmp_path / "remote", tmp_path / "data"
+    folder_of("high", remote / "midis/Albéniz", range(2))
+    folder_of("low", remote / "other", [0])
+    git = ["git", "-C", remote, "-c", "user.name=a", "-c", "user.email=a@example.com"]
+    for command in (["init"], ["add", "."], ["commit", "-m", "data"]):
+        subprocess.run(git + command, check=True, capture_output=True)
+    commit = subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
+    published(
+        "piano_midi_de", monkeypatch, download=partial(style_sources.from_git, commit, ["midis"])
+    )
+    sources, name = {"piano_midi_de": remote.as_uri()}, layouts.of_styles(data, "piano_midi_de")
+    with pytest.raises(EncoreError, match="not the published data"):
+        list(styles.from_piano_midi_de(data, sources))
+    assert not list(data.glob("styles/downloaded/*"))
+
+    published("piano_midi_de", monkeypatch, digest=style_sources.midi_digest(remote / "midis"))
+    assert [x.style for x in styles.from_piano_midi_de(data, sources)] == ["Albeniz"] * 2
+    assert layouts.of_styles(data, "piano_midi_de") == name
+    assert len(list(styles.from_piano_midi_de(data, {}))) == 2
+    next(data.rglob("*.mid")).unlink()
+    with pytest.raises(EncoreError, match="is damaged; delete it"):
+        list(styles.from_piano_midi_de(data, sources))
+
+
+def test_the_weimar_database_is_fetched_and_read(server, tmp_path, monkeypatch):
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.executescript(
+            "CREATE TABLE solo_info AS SELECT 1 AS melid, 'A' AS performer, 'Blues' AS title;"
+            "CREATE TABLE melody (melid, onset, pitch, duration);"
+            "INSERT INTO melody VALUES (1, 1.5, 62.0, 0.25), (1, 1.0, 60.0, 0.5);"
+            "CREATE TABLE beats (melid, onset, beat);"
+            "INSERT INTO beats VALUES (1, 1.0, 1), (1, 1.5, 2), (1, 2.0, 3);"
+        )
+        server.files["db"] = database.serialize()
+    published("wjazzd", monkeypatch, digest=json_digest([[1, 60], [1, 62]]))
+    with pytest.raises(EncoreError, match="not the database that was published"):
+        list(styles.from_weimar(tmp_path, {"weimar": f"{server.url}/a"}))
+    (solo,) = styles.from_weimar(tmp_path, {"weimar": f"{server.url}/db"})
+    notes = solo.read().notes
+    assert (notes.onset.tolist(), notes.duration.tolist()) == ([0, 1], [1, 0.5])
+
+
+@pytest.mark.parametrize("name", style_sources.SOURCES)
+def test_the_real_style_sources_have_the_pinned_digests(data, name):
+    with style_sources.opened(name, data, {}) as folder:
+        assert style_sources.SOURCES[name].digest_of(folder) == style_sources.SOURCES[name].digest

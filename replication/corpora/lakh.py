@@ -4,15 +4,13 @@ Lakh (Raffel 2016) and LPD (Dong et al., AAAI 2018) are CC BY 4.0. The tagtraum 
 ISMIR 2015) are for non-commercial research. The files lie in the history of MuML's repository.
 """
 
-import io
-import os
-import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
-from replication.corpora.published import CHECKSUMS, PublishedSet, Unusable, read_metadata
+from replication.corpora.published import CHECKSUMS, PublishedSet, read_metadata
+from replication.corpora.repository import Repository
 
 FOLDER = "lakh"
 GENRES, CLEANSED = "labels/msd_tagtraum_cd1.cls", "labels/cleansed_ids.txt"
@@ -54,41 +52,12 @@ def index(folder: Path) -> pd.DataFrame:
 
 
 def download(url: str, scratch: Path, history: History = AUTHORS_HISTORY) -> None:
-    """Fetches three commits and reads the data out of them. No code is checked out."""
-    repository, folder = scratch / "history.git", scratch / FOLDER
-    repository.mkdir()
-    _git(repository, "init", "--bare")
-    _git(repository, "fetch", "--depth=1", "--", url, *(part.split(":")[0] for part in history))
-    _extract(repository, {folder / GENRES: history.genres, folder / CLEANSED: history.cleansed})
+    """Fetches three commits and reads the data out of them."""
+    commits = [part.split(":")[0] for part in history]
+    repository, folder = Repository(url, commits, scratch), scratch / FOLDER
+    repository.extract({folder / GENRES: history.genres, folder / CLEANSED: history.cleansed})
     paths = [folder / file for file in index(folder)["file"].unique()]
-    _extract(repository, {path: f"{history.midi}/{path.name}" for path in paths})
-
-
-def _extract(repository: Path, objects: dict[Path, str]) -> None:
-    names = "".join(f"{name}\n" for name in objects.values())
-    stream = io.BytesIO(_git(repository, "cat-file", "--batch", stdin=names))
-    for path, name in objects.items():
-        *_, size = stream.readline().split()
-        if not size.isdigit():
-            raise Unusable(f"the repository has no {name}")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(stream.read(int(size) + 1)[:-1])
-
-
-def _git(repository: Path, *arguments: str, stdin: str = "") -> bytes:
-    try:
-        return subprocess.run(
-            ["git", f"--git-dir={repository}", *arguments],
-            input=stdin.encode(),
-            capture_output=True,
-            check=True,
-            env={**os.environ, "GIT_TERMINAL_PROMPT": "0"},
-        ).stdout
-    except FileNotFoundError as error:
-        raise Unusable("it is missing, and downloading it needs git") from error
-    except subprocess.CalledProcessError as error:
-        cause = error.stderr.decode(errors="replace").strip().partition("\n")[0]
-        raise Unusable(f"it is missing, and the download failed ({cause})") from error
+    repository.extract({path: f"{history.midi}/{path.name}" for path in paths})
 
 
 LAKH = PublishedSet(

@@ -19,7 +19,7 @@ from replication.corpora import bundled, lakh, maestro
 from replication.corpora.layouts import STYLES
 from replication.corpora.published import DataPlace
 from replication.corpora.songbook import Songbook
-from replication.corpora.styles import unpacked
+from replication.corpora.style_sources import opened
 from replication.errors import FileError
 from replication.files import digest
 from replication.music.barring import barred, by_the_clock, plain_song
@@ -65,7 +65,7 @@ class Entry(NamedTuple):
 def from_lakh(place: DataPlace) -> Iterator[Entry]:
     lakh.LAKH.obtain(place.data, place.sources["lakh"])
     songs = lakh.index(Path(place.data, lakh.FOLDER)).query("variable == 'most'")
-    with unpacked(Path(place.data, STYLES, "lakh_with_drums")) as folder:
+    with opened("lakh_with_drums", place.data, place.sources) as folder:
         files = {file.name.partition("-")[0]: file for file in midi_files(folder)}
         if missing := sorted(set(songs["song"]) - set(files)):
             raise FileError(Path(place.data, STYLES, "lakh_with_drums"), f"lacks {missing[0]}")
@@ -82,7 +82,7 @@ def from_maestro(place: DataPlace) -> Iterator[Entry]:
 
 
 def from_piano_midi_de(place: DataPlace) -> Iterator[Entry]:
-    with unpacked(Path(place.data, STYLES, "piano_midi_de")) as folder:
+    with opened("piano_midi_de", place.data, place.sources) as folder:
         for file in midi_files(folder):
             if MAZURKAS.search(file.stem):
                 yield Entry("mazurka", "test", file.stem, partial(_midi, file))

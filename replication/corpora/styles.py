@@ -3,13 +3,9 @@
 docs/data.md gives the credit, licence and address of each.
 """
 
-import lzma
 import re
-import tarfile
-import tempfile
 import unicodedata
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,17 +15,11 @@ import pandas as pd
 
 from replication.corpora import bundled, lakh, maestro
 from replication.corpora.layouts import STYLES
-from replication.errors import EncoreError, FileError
+from replication.corpora.style_sources import opened, weimar_table
+from replication.errors import FileError
 from replication.music.folders import midi_files
 from replication.music.midi import read_programs, read_timed
 from replication.music.notes import SECONDS_PER_BEAT, Notes
-
-ADDRESSES = {
-    "lakh_with_drums": "https://github.com/schlagercollin/meta-learning-music",
-    "giantmidi_sample": "https://github.com/bytedance/GiantMIDI-Piano",
-    "piano_midi_de": "https://github.com/cheriell/ClassicalPianoMIDI-dataset",
-    "wjazzd": "https://jazzomat.hfm-weimar.de/download/downloads/wjazzd.db",
-}
 
 
 @dataclass(frozen=True)
@@ -66,20 +56,20 @@ def from_maestro(data: str, sources: dict[str, str]) -> Iterator[Styled]:
 
 
 def from_giantmidi(data: str, sources: dict[str, str]) -> Iterator[Styled]:
-    yield from _pianos(data, "giantmidi_sample", lambda file: re.split("[_,]", file.stem)[0])
+    yield from _pianos(
+        data, sources, "giantmidi_sample", lambda file: re.split("[_,]", file.stem)[0]
+    )
 
 
 def from_piano_midi_de(data: str, sources: dict[str, str]) -> Iterator[Styled]:
-    yield from _pianos(data, "piano_midi_de", lambda file: file.parent.name)
+    yield from _pianos(data, sources, "piano_midi_de", lambda file: file.parent.name)
 
 
 def from_weimar(data: str, sources: dict[str, str]) -> Iterator[Styled]:
     """Solos on one tune count as performances of one piece."""
-    folder = Path(data, STYLES, "wjazzd")
-    solos = _table(folder, "solos", ["melid", "performer", "title"])
-    notes = _table(folder, "notes", ["melid", "onset", "duration", "pitch"]).dropna()
-    beats = _table(folder, "beats", ["melid", "onset", "beat"])
-    by_solo = [dict(iter(table.groupby("melid"))) for table in (notes, beats)]
+    with opened("wjazzd", data, sources) as folder:
+        solos, notes, beats = (weimar_table(folder, name) for name in ("solos", "notes", "beats"))
+    by_solo = [dict(iter(table.groupby("melid"))) for table in (notes.dropna(), beats)]
     for solo in solos.itertuples():
         if any(solo.melid not in table for table in by_solo):
             raise FileError(folder, f"solo {solo.melid} has no notes or no beats")
@@ -152,47 +142,13 @@ def _plain(name: str) -> str:
     return unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
 
 
-def _pianos(data: str, name: str, composer: Callable[[Path], str]) -> Iterator[Styled]:
-    with unpacked(Path(data, STYLES, name)) as folder:
+def _pianos(
+    data: str, sources: dict[str, str], name: str, composer: Callable[[Path], str]
+) -> Iterator[Styled]:
+    with opened(name, data, sources) as folder:
         files = midi_files(folder)
         if not files:
             raise FileError(Path(data, STYLES, name), "holds no MIDI files")
         for file in files:
             work = f"{name} {file.relative_to(folder)}"
             yield Styled("composer", _plain(composer(file)), file.stem, work, partial(_midi, file))
-
-
-@contextmanager
-def unpacked(folder: Path) -> Iterator[Path]:
-    """The folder, or else the contents of the .tar.xz archive of its name."""
-    archive = folder.with_suffix(".tar.xz")
-    if folder.is_dir():
-        yield folder
-        return
-    if not archive.is_file():
-        raise _lacking(folder, folder.name)
-    with tempfile.TemporaryDirectory() as scratch:
-        try:
-            with tarfile.open(archive) as members:
-                members.extractall(scratch, filter="data")
-        except (tarfile.TarError, lzma.LZMAError, EOFError) as error:
-            raise FileError(archive, f"is damaged or unsafe ({error})") from error
-        yield Path(scratch)
-
-
-def _table(folder: Path, name: str, columns: list[str]) -> pd.DataFrame:
-    path = min(folder.glob(f"{name}.csv*"), default=None)
-    if path is None:
-        raise _lacking(folder / f"{name}.csv", folder.name)
-    try:
-        return pd.read_csv(path, usecols=columns, encoding_errors="replace").dropna(how="all")
-    except (ValueError, lzma.LZMAError, EOFError) as error:
-        raise FileError(path, f"is not a CSV file with {', '.join(columns)} ({error})") from error
-
-
-def _lacking(path: Path, name: str) -> EncoreError:
-    return EncoreError(
-        f"{path} is missing.\n"
-        f"  Get it from {ADDRESSES[name]}; docs/data.md says how.\n"
-        "  To go without it, take it out of `apml.sources`, or set it to 0 in `generator.mix`."
-    )
