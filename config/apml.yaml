@@ -1,4 +1,4 @@
-# APML at the recorded size, for 80 minutes of one CPU core. apml_paper.yaml has the paper's size.
+# APML at a size for some hours of one CPU core. apml_paper.yaml has the paper's size.
 # Override as in `--config 'apml={seeds: [0], sources: [lakh, maestro, essen]}'`.
 
 sources:
@@ -34,12 +34,14 @@ apml:
 
   # What is learnt from the training styles. A batch is of chunks in phase 2, and else of tasks.
   training:
-    without_meta_learning: {steps: 300, batch: 32, descent: {rate: 0.006, warm_up: 0.05, cool_down: 0.6}}
-    apml: &phase3 {steps: 40, batch: 8, descent: {rate: 0.001, warm_up: 0.1, cool_down: 0.6}}
+    without_meta_learning: {steps: 3000, batch: 32, descent: {rate: 0.006, warm_up: 0.05, cool_down: 0.6}}
+    apml: &phase3 {steps: 400, batch: 8, descent: {rate: 0.001, warm_up: 0.1, cool_down: 0.6}}
     maml_music: *phase3
     without_core: *phase3
-    reptile: {steps: 40, batch: 4, descent: {rate: 1.0, cool_down: 1.0, betas: null}}
-    popmag: &encoder {steps: 200, batch: 8, descent: {rate: 0.002, warm_up: 0.05, cool_down: 0.6}}
+    apml_second_order: *phase3
+    maml_music_second_order: *phase3
+    reptile: {steps: 400, batch: 4, descent: {rate: 1.0, cool_down: 1.0, betas: null}}
+    popmag: &encoder {steps: 1000, batch: 8, descent: {rate: 0.002, warm_up: 0.05, cool_down: 0.6}}
     groove2groove: *encoder
 
   # How each method takes on a style.
@@ -51,17 +53,22 @@ apml:
     cyclegan: {rate: 0.0001, steps: 5, cycle_weight: 10}
     maml_music: {rate: 0.3, steps: 5}
     reptile: {rate: 0.05, steps: 5}
-    fine_tuning: {rate: 0.0001, steps: 10}
+    fine_tuning: {rate: 0.0001, steps: 100}
     in_context: {prompt: 510}
-    prompt_tuning: {rate: 0.02, steps: 15, prompt: 20}
+    prompt_tuning: {rate: 0.02, steps: 50, prompt: 20}
     apml: {rate: 0.01, steps: 5}
     without_core: {rate: 0.3, steps: 5}
     without_meta_learning: {rate: 0.01, steps: 5, free_energy_weight: 0.5}
+    apml_second_order: {rate: 0.01, steps: 5}
+    maml_music_second_order: {rate: 0.3, steps: 5}
+    apml_equation5: {rate: 0.01, steps: 5, beta: 0.03, candidates: 4}
+    oracle: {rate: 0.001, steps: 150}
     unadapted: {}
   # A method with a `rate` is tested at whichever of these multiples has the best validation NLL.
+  # If that is the least or the greatest, values beyond it are tried too.
   rate_multiples: [0.3, 1, 3]
 
-  writing: {samples: 16, length: 128, top_p: 0.95}  # per task
+  writing: {samples: 32, length: 128, top_p: 0.95}  # per task
   strengths: [0, 0.5, 1, 1.5, 2, 3]  # the guidance sweep
   noise: 0.2  # the share of the support's notes that the noise test moves
   # A source is the first piece whose "style: title" matches. Where a run lacks it or the target,

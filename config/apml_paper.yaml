@@ -18,6 +18,8 @@ apml:
     apml: &phase3 {steps: 5000, batch: 16, descent: {rate: 0.00001, warm_up: 0, cool_down: 0}}
     maml_music: *phase3
     without_core: *phase3
+    apml_second_order: *phase3
+    maml_music_second_order: *phase3
     reptile: {steps: 5000, batch: 16}
     popmag: &encoder {steps: 5000, batch: 16, descent: {rate: 0.0001}}
     groove2groove: *encoder
@@ -30,6 +32,9 @@ apml:
     prompt_tuning: {rate: 0.0001, steps: 1000}  # the steps are a guess
     apml: {rate: 0.001}
     without_core: {rate: 0.001}
+    apml_second_order: {rate: 0.001}
+    maml_music_second_order: {rate: 0.001}
+    apml_equation5: {rate: 0.001}
     without_meta_learning: {rate: 0.001}
   rate_multiples: [1]
   writing: {samples: 20, length: 256}

@@ -61,6 +61,8 @@ apml:
     apml: &few {steps: 6, batch: 4}
     maml_music: *few
     without_core: *few
+    apml_second_order: &one {steps: 1, batch: 2}
+    maml_music_second_order: *one
     reptile: *few
     popmag: {steps: 20, batch: 4}
     groove2groove: {steps: 20, batch: 4}
@@ -69,10 +71,12 @@ apml:
     popmag: {size: 16}
     groove2groove: {size: 16}
     cyclegan: {rate: 0.0003, steps: 3}
-    fine_tuning: {rate: 0.001}
+    fine_tuning: {rate: 0.001, steps: 10}
+    oracle: {rate: 0.003, steps: 20}
+    apml_equation5: {candidates: 2}
     in_context: {prompt: 80}
     prompt_tuning: {steps: 10}
-  rate_multiples: [0.3, 1]
+  rate_multiples: [1]
   writing: {samples: 8, length: 48}
   strengths: [0, 1.5, 3]
   cases:

@@ -12,10 +12,11 @@ musicnet:
   # on nearly every test recording and our own on none, so the second gives the corrected figure.
   bases: [published, own]
   windows_per_recording: 1  # in a batch
+  equal_batch: 16  # windows, in the experiments that give every composer the same
   test_windows: 7500  # per test recording
   threshold_windows: 50  # per training recording
   run: [1, 2, 3, 4, 5]  # which models
-  # `base_steps` are for our own base.
+  # `base_steps` are for our own base. Model 5's may take `filters_from: model4`.
   models:
     model1: {base_steps: 500000, steps: 50000, fresh_rate: 0.01, resumed_rate: 0.000625}
     model2: {base_steps: 500000, steps: 50000, fresh_rate: 0.01, resumed_rate: 0.000625}

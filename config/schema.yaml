@@ -213,6 +213,7 @@ properties:
       bases: {type: array, minItems: 1, uniqueItems: true, items: {enum: [published, own]}}
       run: {type: array, minItems: 1, uniqueItems: true, items: {type: integer, minimum: 1, maximum: 5}}
       windows_per_recording: *count
+      equal_batch: *count
       test_windows: *count
       threshold_windows: *count
       models:
@@ -221,7 +222,7 @@ properties:
         additionalProperties:
           type: object
           additionalProperties: false
-          properties: {base_steps: *count, steps: *count, fresh_rate: *rate, resumed_rate: *rate}
+          properties: {base_steps: *count, steps: *count, fresh_rate: *rate, resumed_rate: *rate, filters_from: {enum: [model4]}}
   apml:
     <<: &closed {type: object, additionalProperties: false}
     properties:
@@ -253,7 +254,7 @@ properties:
         properties: {steps: *count, batch: *count, length: *count, transpose: {type: integer, minimum: 0}, descent: *descent}
       training:
         type: object
-        propertyNames: {enum: [without_meta_learning, apml, maml_music, without_core, reptile, popmag, groove2groove]}
+        propertyNames: {enum: [without_meta_learning, apml, maml_music, without_core, apml_second_order, maml_music_second_order, reptile, popmag, groove2groove]}
         additionalProperties: {<<: *closed, properties: {steps: *count, batch: *count, descent: *descent}}
       methods:
         <<: *closed
@@ -271,6 +272,10 @@ properties:
           apml: *descending
           without_core: *descending
           without_meta_learning: {<<: *closed, properties: {rate: *rate, steps: *count, free_energy_weight: *weight}}
+          apml_second_order: *descending
+          maml_music_second_order: *descending
+          apml_equation5: {<<: *closed, properties: {rate: *rate, steps: *count, beta: *rate, candidates: *several}}
+          oracle: *descending
           unadapted: *closed
       rate_multiples: {type: array, minItems: 1, items: *rate}
       writing:

@@ -139,7 +139,7 @@ rule apml_trial:
     """Sections 5.5, 5.6 and 5.8: have one method adapt to unseen styles, score and write."""
     input:
         **STAGE,
-        checkpoint=lambda w: result("apml_train")(w) if w.learner in APML["training"] else [],
+        checkpoint=learner_weights,
     output:
         "results/samples/apml-{learner}-seed{seed}-{digest}.npz",
     log:
@@ -244,6 +244,7 @@ APML_ITEMS = {
         "sec5_1_setup costs",
         {"trials": result("apml_trial", seed=APML["seeds"], learner=[*LEARNERS])},
     ),
+    "controls": ("what must hold before a claim is judged", "controls write", MEASURED),
     "noise": ("the noise test", "sec5_5_results noise", MEASURED),
     "sweep": ("the guidance sweep", "sec5_7_figures sweep", MEASURED),
     "figure1": ("free energy of monotony, music and noise", "sec5_7_figures figure1", ENERGIES),
@@ -257,7 +258,7 @@ APML_ITEMS = {
         picked(APML, "strength"),
     ),
 }
-for name in ("table1", "table2", "table3", "table6", "corrected"):
+for name in ("table1", "table2", "table3", "table6", "corrected", "readings"):
     APML_ITEMS[name] = (
         "methods compared",
         "sec5_5_results comparison",

@@ -12,7 +12,7 @@ from benchmarks.stock_apml import StockCore, meta_gradient
 from replication.apml import names, sec4_3_training, sec5_2_tasks, sec5_4_baselines
 from replication.apml.learner import Stage, StageConfig, StageFiles, WritingConfig
 from replication.apml.sec4_1_backbone import BackboneConfig
-from replication.apml.sec5_5_trials import Scenario, written
+from replication.apml.sec5_5_trials import Scenario, search, written
 from replication.apml.sec5_7_case_studies import case_of
 from replication.learning.compute import Compute, ComputeConfig, Runtime
 from replication.learning.gradients import gradient_of
@@ -44,9 +44,12 @@ SETTINGS = {
     "apml": GUIDED | {"rate": 0.003},
     "without_core": GUIDED | {"rate": 1},
     "without_meta_learning": GUIDED | {"rate": 0.003, "free_energy_weight": 0.5},
+    "apml_second_order": GUIDED | {"rate": 0.01, "steps": 1},
+    "apml_equation5": GUIDED | {"rate": 0.003, "beta": 0.5, "candidates": 2},
+    "oracle": GUIDED | {"rate": 0.01, "steps": 15},
     "unadapted": {},
 }
-TRAINED = ["popmag", "groove2groove", "reptile", *names.WITH_A_CORE]
+TRAINED = ["popmag", "groove2groove", "reptile", *set(names.WITH_A_CORE) - set(names.WEIGHTS_OF)]
 
 
 @pytest.fixture(scope="module")
@@ -105,7 +108,7 @@ def test_a_method_follows_its_examples_and_keeps_tasks_apart(name, stage, weight
 
 
 @pytest.mark.parametrize(
-    "name", ["fine_tuning", "prompt_tuning", "reptile", "maml_music", "without_core"]
+    "name", ["fine_tuning", "prompt_tuning", "reptile", "maml_music", "without_core", "oracle"]
 )
 def test_descending_the_nll_helps_only_the_right_style(name, stage, weights):
     _, support, query = Scenario().episodes(stage)
@@ -186,6 +189,56 @@ def test_apmls_meta_gradient_matches_stock_layers_and_distributions(stage, weigh
     stock = StockCore(method.core, own), stage.features, episodes, noise, 5, SETTINGS["apml"]
     theirs = meta_gradient(*stock)
     assert relative_error(ours, theirs) < 1e-3 and relative_error(ours[:1], theirs[:1]) < 1e-3
+
+
+def test_the_second_order_gradient_is_that_of_finite_differences(stage, weights):
+    settings, start = GUIDED | {"rate": 1}, weights["maml_music"]
+    first, second = (
+        sec5_4_baselines.build(f"maml_music{x}", stage, settings) for x in ("", "_second_order")
+    )
+    (_, theirs), (_, ours) = (method.gradient(1)(start, 0) for method in (first, second))
+    # Along the difference of the two gradients, which is what second order adds.
+    step = [a - b for a, b in zip(ours, theirs, strict=True)]
+    size = torch.cat([x.flatten() for x in step]).norm()
+    up, down = (
+        first.gradient(1)(
+            {k: x + h * d / size for (k, x), d in zip(start.items(), step, strict=True)}, 0
+        )[0]
+        for h in (0.01, -0.01)
+    )
+    slopes = [
+        sum((a * d).sum() for a, d in zip(x, step, strict=True)).item() / size.item()
+        for x in (ours, theirs)
+    ]
+    expected = pytest.approx((up - down).item() / 0.02, rel=0.03)
+    assert slopes[0] == expected and slopes[1] != expected
+
+
+@torch.no_grad()
+def test_equation_5_costs_each_likely_token_the_surprise_that_it_leads_to(stage, weights):
+    method, (_, support, query) = build(stage, "apml_equation5"), Scenario().episodes(stage)
+    model, tokens = method.adapt(weights["apml"], support[:1]), query[:1, :1, :9]
+    plain, guided = (x.logits(tokens)[0, 0, -1] for x in (replace(model, strength=0), model))
+    costs = []
+    for token in (tried := plain.topk(2).indices):
+        longer = torch.cat([tokens, token.view(1, 1, 1)], -1)
+        costs.append(
+            method.free_energy(model.core, stage.features(longer), method.noise(longer, ""))[1][
+                0, 0, -1
+            ]
+        )
+    push = guided - plain
+    assert (push[tried[0]] - push[tried[1]]).item() == pytest.approx(
+        0.5 * (costs[1] - costs[0]).item(), abs=1e-3
+    )
+    assert push.count_nonzero() == 2
+
+
+@pytest.mark.parametrize(("best", "tried"), [(1, 3), (25, 6), (0.04, 6), (1e9, 7)])
+def test_a_grid_grows_until_its_best_lies_inside(best, tried):
+    found = search(lambda rates: np.abs(np.log(np.divide(rates, best))), [1 / 3, 1, 3])
+    chosen = min(found, key=found.get)
+    assert len(found) == tried and (min(found) < chosen < max(found)) == (best < 1e9)
 
 
 def test_adapting_lowers_the_free_energy_of_the_queries(stage, weights):

@@ -11,7 +11,7 @@ import pytest
 from helpers import ROOT, parsed, planned, rules_run, snakemake
 
 from replication import node
-from replication.apml import names, verdicts
+from replication.apml import controls, names, verdicts
 from replication.apml.measurements import Measurements
 
 REPORTED = pd.read_csv(ROOT / "tables/reported/apml/results.csv")
@@ -92,22 +92,51 @@ def test_a_nodes_jobs_need_few_packages(demo):
 
 def test_the_papers_own_numbers_pass_its_claims_and_their_opposite_fails():
     opposite = REPORTED.assign(value=-REPORTED["value"])
-    for item, claim, rule in verdicts.rules(1.5):
+    for item, claim, rule, *_ in verdicts.rules(1.5):
         if item != "prose":
             assert rule(verdicts.paper(REPORTED, item)).value > 0, claim
             assert rule(verdicts.paper(opposite, item)).value < 0, claim
 
 
-def test_a_backbone_no_better_than_trigrams_decides_nothing(demo, tmp_path):
-    frame = pd.read_csv(*demo[0].glob("demo/results/metrics/*"))
-    energies = list(demo[0].glob("demo/results/samples/*-energies-*"))
-    for trigram_nll, outcomes in ((9, {"supported", "contradicted"}), (1, set())):
-        frame.loc[frame["method"] == "trigram", "NLL"] = trigram_nll
+def test_the_controls_tell_methods_and_metrics_that_know_a_style_from_those_that_do_not(demo):
+    passed = table(demo, "controls").set_index(["method", "control"])["passed"]
+    assert (
+        passed["fine_tuning", controls.own_style("NLL")]
+        and passed["oracle", controls.own_style("NLL")]
+    )
+    assert passed["real", "FMD: the style against another style"]
+    assert not passed["real", "PC: the style against another style"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "reason"),
+    [
+        ("method == 'trigram'", "the backbone is too weak"),
+        ("method == 'oracle' and condition == 'another style'", "even the oracle carries no style"),
+        ("method == 'apml' and condition == 'another style'", "APML does not use its examples"),
+        (
+            "method == 'real' and condition == 'another style'",
+            "FMD does not prefer the right style",
+        ),
+        ("method == 'noise'", "FMD does not prefer music to noise"),
+    ],
+)
+def test_a_claim_is_judged_only_if_its_controls_pass(demo, tmp_path, rows, reason):
+    def judged():
         frame.to_csv(tmp_path / "measured.csv")
         claims = verdicts.claims(
             Measurements([tmp_path / "measured.csv"]), energies, REPORTED, 1.5, "small"
         )
-        assert {claim.at_our_scale for claim in claims} - {"", "inconclusive"} == outcomes
+        return next((x.at_our_scale, x.unmet) for x in claims if x.claim == "APML is best in FMD")
+
+    frame = pd.read_csv(*demo[0].glob("demo/results/metrics/*"))
+    energies = list(demo[0].glob("demo/results/samples/*-energies-*"))
+    rivals = "method in ('trigram', 'noise') or condition == 'another style'"
+    frame.loc[frame.eval(rivals), ["NLL", "FMD"]] = 99
+    frame.loc[frame["method"] == "stylus", "FMD"] = 0
+    assert judged() == ("contradicted", "")
+    frame.loc[frame.eval(rows), ["NLL", "FMD"]] = 0
+    assert judged() == ("inconclusive", reason)
 
 
 def test_a_setting_reruns_only_what_depends_on_it_and_a_lacking_source_is_named(tmp_path):

@@ -5,9 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import ROOT, parsed, rules_run, snakemake
+from helpers import CPU, ROOT, parsed, planned, rules_run, snakemake
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.io import wavfile
 from sklearn import metrics as sklearn
 
@@ -16,12 +17,13 @@ from replication.corpora import synthesised
 from replication.corpora.layouts import METADATA, WEIGHTS_FOLDERS
 from replication.corpora.recordings import RATE, Recordings, timeline
 from replication.errors import FileError
-from replication.learning.compute import Compute
+from replication.learning.checkpoints import Checkpoint
+from replication.learning.compute import Compute, ComputeConfig
 from replication.learning.params import with_params
 from replication.learning.seeding import seeded
 from replication.music.midi import write_midi
 from replication.music.notes import Notes
-from replication.musicnet import excerpts, verdicts
+from replication.musicnet import excerpts, sec3_3_training, verdicts
 from replication.musicnet import sec4_evaluation as evaluate
 from replication.musicnet.sec3_2_models import MODELS, Model
 from replication.musicnet.sec3_3_training import batch, split
@@ -163,7 +165,8 @@ def test_the_papers_own_numbers_pass_its_claims_and_their_opposite_fails():
     theirs = gains_of(pd.read_csv(REPORTED / "results.csv"), minutes)
 
     def judged(ours, scale="paper"):
-        return [claim.verdict for claim in verdicts.claims(ours.assign(scale=scale), theirs, 100)]
+        claims = verdicts.claims(ours.assign(scale=scale), theirs, 100)
+        return [claim.verdict for claim in claims if claim.item == "prose"]
 
     assert judged(theirs) == ["replicated"] * 5
     opposite = theirs.eval(
@@ -171,6 +174,75 @@ def test_the_papers_own_numbers_pass_its_claims_and_their_opposite_fails():
     )
     assert judged(opposite) == ["not_replicated"] * 5
     assert judged(theirs.query("model < 5"), "stand-in")[2:4] == ["not_comparable", "not_run"]
+
+
+def test_a_control_has_as_many_windows_as_the_composer_but_from_all():
+    table = pd.DataFrame({"composer": ["Haydn"] * 3 + ["Bach"] * 40, "test": [True] + [False] * 42})
+    shared = {
+        "seed": 0,
+        "steps": 1,
+        "compute": ComputeConfig(),
+        "musicnet_model": 2,
+        "method": "",
+        "rate": 1,
+    }
+
+    def steps(**own):
+        config = sec3_3_training.Config(**shared, windows_per_recording=1, test_seed=0, **own)
+        return np.stack([*map(sec3_3_training.batches(table, config), range(200))])
+
+    assert steps(composer="Haydn").tolist() == [[1, 2]] * 200
+    control, equal = steps(matching="Haydn"), steps(composer="Haydn", windows=16)
+    assert control.shape == (200, 2) and set(control.ravel()) == set(range(1, 43))
+    assert equal.shape == (200, 16) and set(equal.ravel()) == {1, 2}
+
+
+def test_a_gain_has_students_interval_and_a_run_that_did_not_learn_gives_none():
+    blocks = np.random.default_rng(0).random((3, 10))
+    frame = pd.DataFrame(blocks).add_prefix("block").assign(average_precision=blocks.mean(1))
+    frame = frame.assign(composer="Bach", model=2, experiment=["reset", "original", "fine_tuned"])
+    minutes = pd.Series({"Bach": 9}, name="minutes")
+    found, stuck = (
+        gains_of(frame.assign(learned=[x, True, True]), minutes).iloc[0] for x in (True, False)
+    )
+    low, high = stats.ttest_rel(blocks[2], blocks[1]).confidence_interval()
+    assert found[["gain", "gain_margin"]].tolist() == pytest.approx(
+        [(high + low) / 2, (high - low) / 2]
+    )
+    assert (
+        pd.notna(found["lead_over_reset"])
+        and pd.isna(stuck["lead_over_reset"])
+        and stuck["gain"] == found["gain"]
+    )
+
+
+def test_model_5_can_start_from_the_filters_of_model_4(noise, tmp_path, monkeypatch):
+    own = {"bases": ["own"], "run": [5], "models": {"model5": {"filters_from": "model4"}}}
+    planned_files = " ".join(planned(tmp_path, "musicnet", musicnet=own))
+    assert (
+        "model5-base-all-from-model4" in planned_files
+        and "model4-base-all-from-scratch" in planned_files
+    )
+    monkeypatch.setattr(sec3_3_training, "WATCHED_WINDOWS", 1)
+    Checkpoint({"musicnet_model": 4}, dict((start := Model(MODELS[4])).state_dict())).save(
+        tmp_path / "4"
+    )
+    Recordings.index(noise[0]).save(index := tmp_path / "official.npz")
+    config = sec3_3_training.Config(
+        seed=0,
+        steps=1,
+        compute=ComputeConfig(),
+        musicnet_model=5,
+        method="base",
+        rate=0,
+        windows_per_recording=1,
+        test_seed=0,
+        windows=1,
+    )
+    trained = sec3_3_training.train(
+        index, tmp_path / "5", noise[0].parent, config, CPU, tmp_path / "4"
+    )
+    assert torch.equal(trained.weights["w"], start.w) and len(trained.weights["beta"]) == 223 * 500
 
 
 def test_only_the_papers_settings_count_as_its_scale(tmp_path):
@@ -200,6 +272,10 @@ def test_the_workflow_runs_on_a_folder_in_the_official_layout(noise, tmp_path):
         "control": 1,
     }
     assert set(table["audio"]) == {"official"} and table["average_precision"].between(0, 0.2).all()
+    assert (
+        not table["learned"]["reset"]
+        and "did not learn" in (tmp_path / "tables/musicnet/gains.md").read_text()
+    )
     assert "not run" in (tmp_path / "tables/musicnet/table2.md").read_text()
     judged = pd.read_csv(tmp_path / "tables/musicnet/verdicts.csv")
     assert set(judged["verdict"]) == {"not_comparable", "not_run"}

@@ -125,8 +125,11 @@ def test_the_results_of_release_0_3_are_found_only_with_the_switch(tmp_path):
         return {file for x in targets for file in planned(tmp_path, x, remeasure=True, **overrides)}
 
     found = wanted(accept_other_code=True)
-    # Of our own models, only the leaderboard's `encore` has the default settings that it had then.
-    rivals = {x for x in old | found if re.search("leaderboard-(?!encore-)|generator-", x)}
+    # These have other default settings than they had then.
+    changed = (
+        "leaderboard-(?!encore-)|generator-|apml-.*(seed|showcase)|-(control|equal)|precision/"
+    )
+    rivals = {x for x in old | found if re.search(changed, x)}
     assert found >= old - rivals and not wanted() & old
     new = found - old - rivals
     assert not [x for x in new if re.search("/(nll|samples|precision|metrics)/[^+]*$", x)]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -122,6 +123,17 @@ class Learner:
     """A way to take on a style. Subclasses add their settings as fields."""
 
     stage: Stage
+    # The settings that are chosen on the validation styles, in turn, where a method has them.
+    tuned: ClassVar[tuple[str, ...]] = ("rate",)
+
+    @property
+    def shots(self) -> int:
+        """How many examples it gets, where no other number is named."""
+        return SHOTS
+
+    def unadapted(self, weights: Params, support: Tensor) -> AdaptedModel:
+        """What the method knows before it meets the examples, of which it takes only the count."""
+        return AdaptedModel(self.stage.backbone)
 
     def adapt(self, weights: Params, support: Tensor) -> AdaptedModel:
         """From the method's own weights, if it has any, and examples (task, shot, time)."""
@@ -137,7 +149,9 @@ class Learner:
     def validation_nll(self, weights: Params) -> float:
         stage, found = self.stage, []
         styles = stage.benchmark.names("validation")
-        support, query = map(stage.tokens, stage.benchmark.trial(styles, stage.config.seed))
+        support, query = map(
+            stage.tokens, stage.benchmark.trial(styles, stage.config.seed, self.shots)
+        )
         for group in stage.groups(len(styles)):
-            found.append(self.adapt(weights, support[group, :SHOTS]).score(query[group])[0])
+            found.append(self.adapt(weights, support[group]).score(query[group])[0])
         return torch.cat(found).mean().item()

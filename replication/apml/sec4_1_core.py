@@ -46,22 +46,25 @@ class Adapter(nn.Module):
 class GRU(nn.Module):
     """One layer. Its parameters must have a task axis, which those of `nn.GRU` cannot."""
 
-    def __init__(self, inputs: int, hidden: int) -> None:
+    def __init__(self, inputs: int, hidden: int, second_order: bool) -> None:
         super().__init__()
+        self.second_order = second_order
         self.input, self.state = Linear(inputs, 3 * hidden), Linear(hidden, 3 * hidden)
 
     def forward(self, x: Tensor, start: Tensor) -> Tensor:
-        return gru(self.input(x), start, self.state.weight, self.state.bias)
+        return gru(self.input(x), start, self.state.weight, self.state.bias, self.second_order)
 
 
 class Core(nn.Module):
     """For a backbone of some width. Guidance starts at zero."""
 
-    def __init__(self, config: CoreConfig, width: int) -> None:
+    def __init__(self, config: CoreConfig, width: int, second_order: bool = False) -> None:
         super().__init__()
         self.config, self.adapter = config, Adapter(width, config.context)
         for n in range(LAYERS):
-            self.add_module(f"gru{n}", GRU(config.hidden if n else config.context, config.hidden))
+            self.add_module(
+                f"gru{n}", GRU(config.hidden if n else config.context, config.hidden, second_order)
+            )
             for head in (f"prior{n}", f"posterior{n}"):
                 self.add_module(
                     head, Linear(config.hidden, config.mixtures * (1 + 2 * config.context))

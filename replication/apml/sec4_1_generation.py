@@ -27,6 +27,7 @@ class AdaptedModel:
     blend: tuple[Tensor, float] | None = None
     guide: Guide | None = None
     strength: float = 0
+    energy: Callable[[Tensor], Tensor] | None = None  # from tokens to free energy, by task
 
     def reader(
         self, rows: int, length: int, compute: Compute | None = None

@@ -4,8 +4,9 @@ It works on the backbone's features: at each token, its beliefs and then its log
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -31,11 +32,12 @@ class APML(Learner):
     steps: int
     strength: float  # of the guidance
     core: CoreConfig
+    second_order: ClassVar[bool] = False
 
     @cached_property
     def untrained(self) -> Core:
         with seeded(self.stage.config.seed):
-            return Core(self.core, self.stage.backbone.config.width)
+            return Core(self.core, self.stage.backbone.config.width, self.second_order)
 
     def initial_weights(self, start: Params) -> dict[str, Tensor]:
         return dict(start or self.untrained.state_dict())
@@ -76,7 +78,7 @@ class APML(Learner):
         support = self.on(self.inner_loss, *(x[:, :SHOTS] for x in episodes))
         query = self.on(self.outer_loss, *(x[:, SHOTS:] for x in episodes))
         start, inner = per_task(weights, len(episodes[0])), InnerConfig(self.rate, self.steps)
-        return maml_loss(support, query, start, inner, second_order=False).mean()
+        return maml_loss(support, query, start, inner, self.second_order).mean()
 
     def noise(self, tokens: Tensor, purpose: str) -> Tensor:
         """The same for every task, so that their grouping changes no result."""
@@ -93,8 +95,18 @@ class APML(Learner):
         return with_params(self.untrained, params)
 
     def adapt(self, weights: Params, support: Tensor) -> AdaptedModel:
-        guide = partial(self.guide, self.adapted(weights, support))
-        return AdaptedModel(self.stage.backbone, guide=guide, strength=self.strength)
+        core = self.adapted(weights, support)
+        guide, energy = partial(self.guide, core), partial(self.energy, core)
+        return AdaptedModel(self.stage.backbone, guide=guide, strength=self.strength, energy=energy)
+
+    def unadapted(self, weights: Params, support: Tensor) -> AdaptedModel:
+        return replace(self, steps=0).adapt(weights, support)
+
+    @torch.no_grad()
+    def energy(self, core: Core, tokens: Tensor) -> Tensor:
+        """Each task's mean free energy."""
+        batch = self.stage.features(tokens), tokens, self.noise(tokens, "listening")
+        return APML.inner_loss(self, core, *batch)
 
     def gradient(self, batch: int) -> Step:
         stage, objective = self.stage, self.stage.gradient(self.meta_loss, SHOTS + QUERIES)
@@ -107,6 +119,12 @@ class APML(Learner):
             return objective(weights, stage.cached_features(chunks), tokens, noise)
 
         return step
+
+
+class SecondOrderAPML(APML):
+    """The text has phase 3 backpropagate through the inner loop, before it says first order."""
+
+    second_order = True
 
 
 @dataclass(frozen=True)

@@ -93,10 +93,13 @@ def costs(trials: list[str], out: Outputs) -> None:
     frame.loc["unadapted", "training_s"] = runs["pretraining_s"].mean()
     chosen = runs.dropna(subset="rate").groupby("method")["rate"]
     frame["rates"] = chosen.agg(lambda rates: ", ".join(f"{x:.2g}" for x in rates))
+    edges = runs.get("on_edge", pd.Series(False, runs.index)).fillna(False).map(bool)
+    frame["on_edge"] = edges.groupby(runs["method"]).sum()
     frame = frame.assign(hardware=" and ".join(runs["hardware"].unique())).reset_index()
     shown = pd.DataFrame({"Method": frame["method"].map(TITLES)})
     shown[["Training", "Testing"]] = frame[["training_s", "testing_s"]].round().astype(int)
     shown["Rate chosen by each seed"] = frame["rates"]
+    shown["Seeds that chose an edge"] = frame["on_edge"]
     note = (
         f"Seconds per seed on {frame['hardware'][0]}, while other jobs may have shared it. The "
         "backbone's training is phase 1, that without meta-learning phase 2, and APML's phase 3."

@@ -83,21 +83,23 @@ class Benchmark:
         )
 
     def episode(self, style: str, shots: int, rng: np.random.Generator) -> np.ndarray:
-        """Chunk numbers: `shots` of support, then the queries."""
+        """Chunk numbers: `shots` of support, repeated if there are too few, then the queries."""
         side = int(rng.integers(2))
         support, query = (self.sides[style, x] for x in (side, 1 - side))
-        return np.append(rng.permutation(support)[:shots], rng.permutation(query)[:QUERIES])
+        return np.append(
+            np.resize(rng.permutation(support), shots), rng.permutation(query)[:QUERIES]
+        )
 
     def training_episodes(self, count: int, shots: int, rng: np.random.Generator) -> np.ndarray:
         return np.stack(
             [self.episode(x, shots, rng) for x in rng.choice(self.names("train"), count)]
         )
 
-    def trial(self, styles: list[str], seed: int) -> tuple[np.ndarray, np.ndarray]:
+    def trial(
+        self, styles: list[str], seed: int, shots: int = max(SHOTS)
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The support and queries that every method meets. Fewer shots are the first ones."""
-        chunks = np.stack(
-            [self.episode(x, max(SHOTS), generator(seed, f"trial {x}")) for x in styles]
-        )
+        chunks = np.stack([self.episode(x, shots, generator(seed, f"trial {x}")) for x in styles])
         return chunks[:, :-QUERIES], chunks[:, -QUERIES:]
 
 

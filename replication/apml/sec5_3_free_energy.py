@@ -20,6 +20,7 @@ from replication.configs import from_plain
 from replication.learning.checkpoints import Checkpoint
 from replication.learning.compute import Runtime
 from replication.learning.params import per_task, with_params
+from replication.learning.randomness import generator
 from replication.learning.resuming import Resumable
 from replication.music import remi
 
@@ -59,6 +60,14 @@ def chaos(length: int, rng: np.random.Generator) -> np.ndarray:
     return remi.spell(onsets, *(rng.choice(x, length) for x in choices))[:length]
 
 
+def references(music: np.ndarray, seed: int) -> dict[str, np.ndarray]:
+    """What the metrics are tested on, under "method/condition", from (style, row, time)."""
+    rng, (*rows, length) = generator(seed, "noise to judge"), music.shape
+    noise = np.reshape([chaos(length, rng) for _ in np.ndindex(*rows)], music.shape)
+    own, other = f"real/{names.MAIN}", f"real/{names.OTHER}"
+    return {own: music, other: np.roll(music, 1, 0), f"noise/{names.MAIN}": noise}
+
+
 def run(
     files: StageFiles,
     checkpoint: str,
@@ -75,11 +84,11 @@ def run(
     written: dict[Scenario, dict[str, np.ndarray]] = {Scenario(): {}}
     for method, trial in ((method, Trial.load(path)) for method, path in trials.items()):
         for name, x in trial.conditions.items():
-            if x.writes:
+            if x.writes and not x.other_style:
                 group = written.setdefault(Scenario(x.split, x.shots), {})
                 group[f"{method}/{name}"] = trial.arrays[f"{name}/tokens"]
     music = Scenario(shots=max(names.SHOTS)).episodes(stage)[1][..., :length].cpu().numpy()
-    written[Scenario()][f"real/{names.MAIN}"] = music
+    written[Scenario()] |= references(music, stage.config.seed)
     supports = {x: x.episodes(stage)[1] for x in written}
     parts = [(x, group) for x in written for group in stage.groups(len(supports[x]))]
 

@@ -10,11 +10,15 @@ from replication import command
 from replication.apml import sec5_3_metrics as metrics
 from replication.apml.names import MAIN
 from replication.apml.sec5_2_tasks import Benchmark
+from replication.apml.sec5_3_free_energy import references
 from replication.apml.sec5_3_judges import Judge
 from replication.apml.sec5_5_trials import Trial
 from replication.files import write_table
 from replication.learning.ngrams import Trigrams
 from replication.music import remi
+
+# FMD uses the embeddings' leading principal components, since a style may have only ten chunks.
+FMD_DIMENSIONS = 8
 
 
 def trained_chord_model(benchmark: Benchmark) -> Trigrams:
@@ -47,11 +51,15 @@ def run(
     embedding, classifying = Judge(embedder), Judge(classifier)
     harmony = trained_chord_model(benchmark)
 
+    training = benchmark.chunks.index[benchmark.chunks["style"].isin(benchmark.names("train"))]
+    known = embedding.embeddings(benchmark.tokens(training.to_numpy()))
+    axes = np.linalg.eigh(np.cov(known.T))[1][:, -FMD_DIMENSIONS:]
+
     @cache
     def real(style: str) -> np.ndarray:
         """All chunks on the queries' side, which shares no work with the support."""
         side = benchmark.chunks["side"][benchmark.trial([style], seed)[1][0, 0]]
-        return embedding.embeddings(benchmark.tokens(benchmark.sides[style, side]))
+        return embedding.embeddings(benchmark.tokens(benchmark.sides[style, side])) @ axes
 
     def of_writing(styles: list[str], written: np.ndarray) -> pd.DataFrame:
         rows, samples = written.reshape(-1, written.shape[2]), written.shape[1]
@@ -65,7 +73,7 @@ def run(
             metrics.chord_nll(notes, harmony),
         )
         by_row["Chord probability"] = np.exp(-by_row["CPS"])
-        vectors = zip(styles, np.split(embedding.embeddings(rows), len(styles)), strict=True)
+        vectors = zip(styles, np.split(embedding.embeddings(rows) @ axes, len(styles)), strict=True)
         found = by_row.groupby(by_row.index // samples).mean()
         found["FMD"] = [metrics.frechet_distance(real(style), x) for style, x in vectors]
         return found.assign(**{"Self-BLEU": list(map(metrics.self_bleu, written))})
@@ -86,7 +94,9 @@ def run(
         for name, condition in trial.conditions.items()
     ]
     support, query = map(benchmark.tokens, benchmark.trial(benchmark.names("test"), seed))
-    frames.append(frame("real", MAIN, "test", {"tokens": support[..., : embedding.length]}))
+    for name, rows in references(support[..., : embedding.length], seed).items():
+        method, condition = name.split("/")
+        frames.append(frame(method, condition, "test", {"tokens": rows}))
     frames.append(frame("trigram", MAIN, "test", {"NLL": np.array(trigram_nll(benchmark, query))}))
     write_table(pd.concat(frames), output)
 

@@ -100,6 +100,12 @@ TABLES = {
         ["FMD", "SCC", "SCC of target", "FEDR", "NLL"],
         conditions=[f"{shots}-shot" for shots in names.SHOTS],
     ),
+    "readings": Layout(
+        "Other readings of the paper",
+        ["apml", "maml_music", *names.READINGS, "unadapted"],
+        ["NLL", "FMD", "SCC of target"],
+        "The oracle has up to 64 examples, where the others have 5.",
+    ),
     "table6": Layout("Table 6: without each component", [*names.ABLATIONS, "apml"], CORE_METRICS),
 }
 
@@ -109,11 +115,16 @@ def noise(measured: list[str], out: Outputs) -> None:
     plain = found.estimate("NLL", "unadapted")
     for method in names.COMPARED:
         clean, noisy = (found.estimate("NLL", method, x) for x in (MAIN, NOISY))
-        rows.append({"method": method, "gain": (plain - clean).value} | (noisy - clean).row("rise"))
+        gain = dict(
+            zip(
+                ("gain", "gain_ci_low", "gain_ci_high"), (plain - clean).row().values(), strict=True
+            )
+        )
+        rows.append({"method": method} | gain | (noisy - clean).row("rise"))
     frame = pd.DataFrame(rows).assign(scale=out.scale)
     shown = pd.DataFrame({"Method": frame["method"].map(TITLES)})
     shown["Rise in NLL"] = tables.with_interval(frame, "rise", 4)
-    shown["Gain over no adaptation"] = frame["gain"].map(lambda x: tables.number(x, 4))
+    shown["Gain over no adaptation"] = tables.with_interval(frame, "gain", 4, "gain_")
     note = (
         "With some of the examples' notes moved at random, and 95% intervals over styles. A method "
         "that takes little from its examples has little to lose."

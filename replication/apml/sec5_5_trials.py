@@ -1,6 +1,8 @@
 """Sections 5.5, 5.6 and 5.8: a method meets unseen styles, scores their queries and writes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ from replication.music import remi
 from replication.progress import label_of
 
 FORMAT = 1
+FACTOR, MOST_ADDED = 3, 4  # by which a grid grows, and how often
 LARGEST_SLIP = 12  # semitones, in the noise test
 
 
@@ -34,12 +37,14 @@ class Scenario:
     noise: float = 0  # the fraction of the support's notes that are moved
     strength: float | None = None  # of guidance, if not the method's own
     writes: bool = True
+    other_style: bool = False  # whether each style gets the examples of the one before it
+    adapts: bool = True
 
     def episodes(self, stage: Stage) -> tuple[list[str], Tensor, Tensor]:
         """The styles, and the support and queries of each. They are the same for every method."""
         styles = stage.benchmark.names(self.split)
-        support, query = stage.benchmark.trial(styles, stage.config.seed)
-        examples = stage.benchmark.tokens(support[:, : self.shots])
+        support, query = stage.benchmark.trial(styles, stage.config.seed, self.shots)
+        examples = stage.benchmark.tokens(np.roll(support, int(self.other_style), 0))
         examples = perturbed(examples, self.noise, stage.random("noise"))
         return styles, stage.compute.tensor(examples).long(), stage.tokens(query)
 
@@ -88,18 +93,33 @@ def tested(
     method: Learner, weights: Params, condition: Scenario, writing: WritingConfig
 ) -> dict[str, np.ndarray]:
     stage, found = method.stage, []
-    styles, support, query = condition.episodes(stage)
+    shots = method.shots if condition.shots == SHOTS else condition.shots
+    styles, support, query = replace(condition, shots=shots).episodes(stage)
     for group in stage.groups(len(styles)):
-        model = method.adapt(weights, support[group])
+        model = (method.adapt if condition.adapts else method.unadapted)(weights, support[group])
         if condition.strength is not None:
             model = replace(model, strength=condition.strength)
         found.append(dict(zip(("NLL", "ACC"), model.score(query[group]), strict=True)))
+        if model.energy:
+            found[-1]["Free energy"] = model.energy(query[group])
         if condition.writes:
             # A bar line alone, so that all of the style must come from the examples.
             shape = len(styles[group]), writing.samples, 1
             tokens = written(model, stage, query.new_full(shape, remi.BAR), styles[group], writing)
             found[-1]["tokens"] = tokens.to(torch.uint8)
     return {name: torch.cat([part[name] for part in found]).cpu().numpy() for name in found[0]}
+
+
+def search(losses: Callable[[list[float]], np.ndarray], grid: list[float]) -> dict[float, float]:
+    """The loss at each value tried. A grid of several grows while its best lies on an edge."""
+    found = dict(zip(grid, np.nan_to_num(losses(grid), nan=np.inf).tolist(), strict=True))
+    for _ in range(MOST_ADDED if grid[1:] else 0):
+        best = min(found, key=found.__getitem__)
+        if min(found) < best < max(found):
+            break
+        beyond = best / FACTOR if best == min(found) else best * FACTOR
+        found[beyond] = np.nan_to_num(losses([beyond]), nan=np.inf).item()
+    return found
 
 
 def run(
@@ -109,14 +129,15 @@ def run(
     runtime: Runtime,
     checkpoint: str | None = None,
 ) -> None:
-    stage, settings = Stage.load(files, config, runtime), config.settings
+    stage, settings = Stage.load(files, config, runtime), dict(config.settings)
     weights = Checkpoint.load(checkpoint, stage.compute.device).weights if checkpoint else {}
-    rates = [settings["rate"] * x for x in config.rate_multiples] if "rate" in settings else []
     conditions = list(config.conditions.items())
 
-    def validated(number: int) -> dict[str, list[float]]:
-        method = sec5_4_baselines.build(config.method, stage, settings | {"rate": rates[number]})
-        return {"nll": [method.validation_nll(weights)]}
+    def validated(setting: str, values: list[float]) -> np.ndarray:
+        methods = [
+            sec5_4_baselines.build(config.method, stage, settings | {setting: x}) for x in values
+        ]
+        return work.map(lambda n: {"nll": [methods[n].validation_nll(weights)]}, len(values))["nll"]
 
     def measured(number: int) -> dict[str, np.ndarray]:
         name, condition = conditions[number]
@@ -126,15 +147,17 @@ def run(
         return {f"{name}/{kind}": values for kind, values in found.items()}
 
     with Resumable(output, stage.compute.workers) as work:
-        nll = work.map(validated, len(rates)).get("nll", np.zeros(0))
-        chosen = {"rate": rates[np.nan_to_num(nll, nan=np.inf).argmin()]} if rates else {}
-        method = sec5_4_baselines.build(config.method, stage, settings | chosen)
+        tried, on_edge = {}, []
+        for setting in (x for x in sec5_4_baselines.METHODS[config.method].tuned if x in settings):
+            grid = [settings[setting] * x for x in config.rate_multiples]
+            nll = tried[setting] = search(partial(validated, setting), grid)
+            settings[setting] = min(nll, key=nll.__getitem__)
+            on_edge += [setting] * (settings[setting] in (min(nll), max(nll)))
+        method = sec5_4_baselines.build(config.method, stage, settings)
         arrays = work.map(measured, len(conditions))
         about = {key: to_plain(config)[key] for key in ("method", "seed", "conditions")}
-        about |= {
-            "rate": chosen.get("rate"),
-            "validation_nll": [*zip(rates, nll.tolist(), strict=True)],
-        }
+        about |= {"rate": settings.get("rate"), "validation_nll": [*tried.get("rate", {}).items()]}
+        about |= {"settings": settings, "on_edge": on_edge}
         about |= {"seconds": work.seconds} | stage.compute.describe()
         about["training"] = read_header(checkpoint)["runs"] if checkpoint else []
         about["pretraining"] = read_header(files.backbone)["runs"]

@@ -20,6 +20,7 @@ from replication.music.pictures import GREY, draw_notes
 
 SMOOTHING = 16  # tokens: free energy swings with the kind of token, about four to a note
 CANDIDATES = 12
+KNOWN_AS = {"Beethoven: mond_1": "Beethoven's Moonlight Sonata"}
 
 
 def _write(frame: pd.DataFrame, out: Outputs, title: str, note: str) -> None:
@@ -69,15 +70,17 @@ def sweep(measured: list[str], out: Outputs) -> None:
 def case_study(studies: str, out: Outputs, case: str) -> None:
     made = Trial.load(studies)
     about, source = made.about[case], made.arrays[f"{case}/source"]
+    shown = KNOWN_AS.get(about["source"], about["source"])
     given, rows = len(remi.notes_of(source)), []
-    titles = {"source": f"Source: {about['source']}"}
-    titles["target"] = f"An example of the target: {about['target']} (a {about['split']} style)"
-    titles |= {x: f"{names.TITLES[x]} goes on from the source" for x in ("fine_tuning", "apml")}
-    with drawing(out, 7.2) as figure:
-        *rolls, curves = figure.subplots(5)
+    titles = {"source": f"Source: {shown}"}
+    titles["target"] = f"Target: {about['target']} ({about['split']} style)"
+    titles |= {x: f"{names.TITLES[x]} goes on" for x in ("fine_tuning", "apml")}
+    with drawing(out, 6.6) as figure:
+        panels = figure.subplot_mosaic("ab;cd;ee", height_ratios=[2, 2, 1])
+        *rolls, curves = panels.values()
         for axes, (name, title) in zip(rolls, titles.items(), strict=True):
             notes, old = remi.notes_of(made.arrays[f"{case}/{name}"]), given * (name != "target")
-            draw_notes(axes, notes, np.where(np.arange(len(notes)) < old, GREY, BLUE))
+            draw_notes(axes, notes, [GREY if n < old else BLUE for n in range(len(notes))])
             axes.set_title(title, loc="left")
             new = notes[old * (name != "source") :]
             beats = np.ptp(new.onset) if len(new) else np.nan
@@ -89,7 +92,7 @@ def case_study(studies: str, out: Outputs, case: str) -> None:
         curves.set(xlabel="Token written by APML", ylabel="Nats")
         curves.legend(ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
         curves.set_title(f"Free energy, as a mean of {SMOOTHING} tokens", loc="left")
-    title = f"Figure {case[-1]}: from {about['source']} to {about['target']}"
+    title = f"Figure {case[-1]}: from {shown} to {about['target']}"
     note = "The one piece that each method wrote." + about["note"]
     _write(pd.DataFrame(rows), out, title, note)
 

@@ -6,15 +6,15 @@ Each rule is applied to our measurements and, where the paper tabulates them, to
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
 from replication import command
-from replication.apml import names
+from replication.apml import controls, names
 from replication.apml.measurements import RESAMPLES, Measurements, sign
 from replication.apml.names import MAIN, NOISY
 from replication.apml.sec5_3_free_energy import falls
@@ -26,7 +26,6 @@ from replication.claims.verdicts import Claim, judge, write_verdicts
 
 ABOVE_ZERO = 1e-9
 LIKE_RANKS = 0.5  # Spearman's correlation
-CLEARLY = 0.9  # the backbone's NLL over a trigram model's, at most
 Lookup = Callable[..., Estimate]  # from a metric, a method and a condition
 Rule = Callable[[Lookup], Estimate]
 # The paper's columns, read as its text describes them.
@@ -62,36 +61,43 @@ def agreement(metric: str, reported: Lookup, look: Lookup) -> Estimate:
     return combined(lambda x: np.corrcoef(theirs, rankdata(x, axis=0).T)[0, 1:], parts)
 
 
-def rules(strength: float) -> Iterator[tuple[str, str, Rule]]:
-    """The item, the claim, and what is above 0 if it holds."""
-    baselines = list(names.BASELINES)
+class Comparison(NamedTuple):
+    item: str
+    claim: str
+    rule: Rule  # what is above 0 if it holds
+    metric: str
+    methods: list[str]  # whose controls it needs
+
+
+def rules(strength: float) -> Iterator[Comparison]:
     for metric in (AS_DESCRIBED.get(x, x) for x in names.METRICS):
         first = "fine_tuning" if metric in ("NLL", "ACC") else "apml"
-        rivals = [method for method in names.COMPARED if method != first]
-        claim = f"{names.TITLES[first]} is best in {metric}"
-        yield "table1", claim, partial(lead, metric, first, rivals, MAIN)
-    others = [method for method in baselines if method != "fine_tuning"]
-    claim = "APML beats all but fine-tuning in NLL"
-    yield "table1", claim, partial(lead, "NLL", "apml", others, MAIN)
+        rule = partial(lead, metric, first, [x for x in names.COMPARED if x != first], MAIN)
+        yield Comparison(
+            "table1", f"{names.TITLES[first]} is best in {metric}", rule, metric, [first]
+        )
+    rule = partial(lead, "NLL", "apml", [x for x in names.BASELINES if x != "fine_tuning"], MAIN)
+    yield Comparison("table1", "APML beats all but fine-tuning in NLL", rule, "NLL", ["apml"])
     for item, rival, claim in (
         ("table2", "maml_music", "Free energy beats NLL as the objective"),
         ("table6", "without_core", "The core helps"),
         ("table6", "without_meta_learning", "Meta-learning helps"),
     ):
         for metric in ("NLL", "FMD", "FEDR"):
-            yield item, f"{claim}, in {metric}", partial(lead, metric, "apml", [rival], MAIN)
+            rule = partial(lead, metric, "apml", [rival], MAIN)
+            yield Comparison(item, f"{claim}, in {metric}", rule, metric, ["apml"])
     for metric in ("FMD", "SCC of target", "FEDR"):
         rule = partial(lead, metric, "apml", names.IN_TABLE3[:-1], "1-shot")
-        yield "table3", f"APML is best from one example, in {metric}", rule
-    yield (
-        "table3",
-        "APML's FMD falls with more examples",
-        partial(change, "FMD", "1-shot", "10-shot"),
-    )
-    yield "prose", "Noise hurts APML less than the average baseline", robustness
+        yield Comparison(
+            "table3", f"APML is best from one example, in {metric}", rule, metric, ["apml"]
+        )
+    rule = partial(change, "FMD", "1-shot", "10-shot")
+    yield Comparison("table3", "APML's FMD falls with more examples", rule, "FMD", ["apml"])
+    claim = "Noise hurts APML less than the average baseline"
+    yield Comparison("prose", claim, robustness, "NLL", ["apml"])
     for metric in ("FMD", "FEDR"):
         rule = partial(change, metric, names.at_strength(0), names.at_strength(strength))
-        yield "prose", f"Guidance improves {metric}", rule
+        yield Comparison("prose", f"Guidance improves {metric}", rule, metric, ["apml"])
 
 
 def paper(reported: pd.DataFrame, item: str) -> Lookup:
@@ -118,28 +124,34 @@ def claims(
     found: Measurements, energies: list[str], reported: pd.DataFrame, strength: float, scale: str
 ) -> list[Claim]:
     def claim(
-        item: str, text: str, theirs: float, ours: Estimate, low: float = ABOVE_ZERO
+        item: str, text: str, theirs: float, ours: Estimate, unmet: str, low: float = ABOVE_ZERO
     ) -> Claim:
         value, ci_low, ci_high = ours.row().values()
-        return Claim(item, text, theirs, low, math.inf, value, scale, ci_low, ci_high)
+        return Claim(item, text, theirs, low, math.inf, value, scale, ci_low, ci_high, unmet=unmet)
 
+    needs = partial(controls.unmet, controls.table(found))
     made = [
-        claim(item, text, rule(paper(reported, item)).value, rule(found.estimate))
-        for item, text, rule in rules(strength)
+        claim(
+            item,
+            text,
+            rule(paper(reported, item)).value,
+            rule(found.estimate),
+            needs(metric, methods),
+        )
+        for item, text, rule, metric, methods in rules(strength)
     ]
     for metric in ("NLL", "FMD", "SCC of target"):
-        ranks = agreement(metric, paper(reported, "table1"), found.estimate)
-        made.append(claim("table1", f"The methods rank alike in {metric}", 1, ranks, LIKE_RANKS))
+        ranks, text = (
+            agreement(metric, paper(reported, "table1"), found.estimate),
+            f"The methods rank alike in {metric}",
+        )
+        made.append(claim("table1", text, 1, ranks, needs(metric, ["apml"]), LIKE_RANKS))
     for metric in ("FEDR", "CAV by quarters"):
         fall = mean_falls(energies, metric)
         for other in ("monotony", "noise"):
-            text = f"Free energy falls more in music than in {other}, by {metric}"
-            made.append(claim("figure1", text, math.nan, fall["music"] - fall[other]))
-
-    ratio = found.estimate("NLL", "unadapted") / found.estimate("NLL", "trigram")
-    if not ratio.row()["ci_high"] <= CLEARLY:
-        # Methods on a backbone that knows so little show nothing, however they rank.
-        made = [replace(x, ci_low=-math.inf, ci_high=math.inf) for x in made]
+            text = f"Free energy falls in music, and more than in {other}, by {metric}"
+            least = combined(partial(np.min, axis=0), [fall["music"], fall["music"] - fall[other]])
+            made.append(claim("figure1", text, math.nan, least, needs(None, [])))
     lyrics = "Lyrics raise APML's SCC more than the baselines'"
     return [
         *made,

@@ -21,6 +21,9 @@ class Estimate:
     def __truediv__(self, other: "Estimate") -> "Estimate":
         return Estimate(self.value / other.value, self.resampled / other.resampled)
 
+    def times(self, factor: float) -> "Estimate":
+        return Estimate(factor * self.value, factor * self.resampled)
+
     def row(self, name: str = "value") -> dict[str, float]:
         """The value and its 95% interval."""
         low, high = np.quantile(self.resampled, [0.025, 0.975])

@@ -24,9 +24,12 @@ def number(value: float, digits: int = 3) -> str:
     return "n/a" if pd.isna(value) else f"{value:z.{digits}f}"
 
 
-def with_interval(frame: pd.DataFrame, column: str = "value", digits: int = 3) -> pd.Series:
+def with_interval(
+    frame: pd.DataFrame, column: str = "value", digits: int = 3, prefix: str = ""
+) -> pd.Series:
     value, low, high = (
-        frame[name].map(lambda x: number(x, digits)) for name in (column, "ci_low", "ci_high")
+        frame[name].map(lambda x: number(x, digits))
+        for name in (column, f"{prefix}ci_low", f"{prefix}ci_high")
     )
     return value + " [" + low + ", " + high + "]"
 

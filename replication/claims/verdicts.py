@@ -27,6 +27,7 @@ class Claim:
     ci_low: float = math.nan
     ci_high: float = math.nan
     attempted: bool = True  # false if something that it rests on was left out on purpose
+    unmet: str = ""  # the controls that it needs and that failed
 
     def holds_at(self, value: float) -> bool:
         return self.low - ROUNDING <= value <= self.high + ROUNDING
@@ -49,7 +50,7 @@ class Claim:
         """What a run that is not comparable showed. An interval across a bound shows nothing."""
         if self.verdict != "not_comparable":
             return ""
-        if math.isnan(self.measured) or not self.settled:
+        if math.isnan(self.measured) or self.unmet or not self.settled:
             return "inconclusive"
         return "supported" if self.holds_at(self.measured) else "contradicted"
 
@@ -74,6 +75,8 @@ def judge(
         | {"known_cause": causes.get(claim.claim, "")}
         for claim in claims
     )
+    if any(claim.unmet for claim in claims):
+        frame["reason"] = [claim.unmet for claim in claims]
     if not nulls:
         return frame
     passing = [

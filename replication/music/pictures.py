@@ -3,6 +3,7 @@
 import os
 from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -66,11 +67,11 @@ def song_roll(song: Song, given: int, path: str | Path) -> None:
     _save(figure, path)
 
 
-def draw_notes(axes: Axes, notes: Notes, colours: np.ndarray) -> None:
+def draw_notes(axes: Axes, notes: Notes, colours: Any) -> None:
     low, high = notes.pitch - 0.45, notes.pitch + 0.45
     corners = [(notes.onset, low), (notes.release, low), (notes.release, high), (notes.onset, high)]
     boxes = list(np.transpose(corners, (2, 0, 1)))
-    axes.add_collection(PolyCollection(boxes, facecolors=colours, edgecolors="white", lw=0.3))
+    axes.add_collection(PolyCollection(boxes, facecolors=colours, edgecolors="white", lw=0.2))
     axes.set_yticks(range(0, 128, 12), [f"C{octave}" for octave in range(-1, 10)])
     axes.set(xlabel="Beat", xlim=(0, notes.release.max()), ylim=(low.min() - 6, high.max() + 6))
     axes.grid(axis="y", color="0.9")

@@ -1,5 +1,6 @@
 """Section 3.3: which recordings are for testing, and training on the rest."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,6 +33,9 @@ class Config(training.TrainingConfig):
     windows_per_recording: int
     test_seed: int
     composer: str | None = None  # if not all of them
+    # With one of these, a batch has so many windows, or as many as that composer's.
+    windows: int | None = None
+    matching: str | None = None
 
 
 def split(recordings: Recordings, seed: int) -> pd.DataFrame:
@@ -52,6 +56,16 @@ def rows_of(table: pd.DataFrame, composer: str | None, test: bool) -> np.ndarray
     return rows.to_numpy()
 
 
+def batches(table: pd.DataFrame, config: Config) -> Callable[[int], np.ndarray]:
+    """From a step to its windows' recordings. The loss is a sum, so their count matters."""
+    rows, count = rows_of(table, config.composer, test=False), config.windows
+    if config.matching:
+        count = len(rows_of(table, config.matching, test=False)) * config.windows_per_recording
+    if count is None:
+        return lambda step: np.repeat(rows, config.windows_per_recording)
+    return lambda step: generator(config.seed, "recordings", step).choice(rows, count)
+
+
 def random_starts(
     recordings: Recordings, rows: np.ndarray, window: int, rng: np.random.Generator
 ) -> np.ndarray:
@@ -69,24 +83,37 @@ def batch(
 def train(
     index: str, output: str, data: str, config: Config, runtime: Runtime, start: str | None = None
 ) -> Checkpoint:
-    """From the checkpoint `start` or from scratch, on one composer's recordings or on all."""
+    """From the checkpoint `start` or from scratch, on one composer's recordings or on all.
+
+    Of another model's checkpoint, it takes only the filters.
+    """
     recordings, size = load(index, data), MODELS[config.musicnet_model]
     compute = Compute.start(runtime, replace(config.compute, compile=False))
     torch.set_num_threads(runtime.threads)  # its work is a few large products
-    rows = rows_of(split(recordings, config.test_seed), config.composer, test=False)
-    rows = np.repeat(rows, config.windows_per_recording)
+    table = split(recordings, config.test_seed)
+    rows = rows_of(table, config.composer, test=False)
     with seeded(config.seed):
-        model = Model.of(Checkpoint.load(start)) if start else Model(size)
+        model = Model(size)
+    if start:
+        earlier = Checkpoint.load(start)
+        same = earlier.config["musicnet_model"] == config.musicnet_model
+        model.load_state_dict(
+            {k: x for k, x in earlier.weights.items() if same or k == "w"}, strict=same
+        )
+    batch_of = batches(table, config)
 
     def drawn(rows: np.ndarray, step: int, purpose: str) -> tuple[Tensor, Tensor]:
         starts = random_starts(recordings, rows, size.window, generator(config.seed, purpose, step))
         return batch(recordings, rows, starts, size.window, compute)
 
-    watched, truth = drawn(np.resize(rows, WATCHED_WINDOWS), 0, "watched")
+    watched, truth = drawn(
+        np.resize(np.repeat(rows, config.windows_per_recording), WATCHED_WINDOWS), 0, "watched"
+    )
 
     def gradient(params: Params, step: int) -> Gradient:
         # Keyed on the experiment too, or further training would meet the base's windows again.
-        return with_params(model, params).gradient(*drawn(rows, step, config.method), compute.dtype)
+        windows = drawn(batch_of(step), step, config.method)
+        return with_params(model, params).gradient(*windows, compute.dtype)
 
     def validate(params: Params) -> float:
         return torch.square(with_params(model, params)(watched) - truth).sum(1).mean().item() / 2

@@ -22,6 +22,7 @@ from replication.musicnet.sec3_3_training import batch, random_starts, rows_of, 
 
 THRESHOLDS = np.arange(500) / 500
 WINDOWS_AT_ONCE = 1024
+BLOCKS = 10  # stretches of the test music, whose differences give the intervals
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,17 @@ def evaluate(
         )
         rows, window = np.repeat(seen, config.threshold_windows), model.config.window
         starts = random_starts(recordings, rows, window, generator(config.seed, "threshold"))
-        threshold = best_threshold(*predict(recordings, model, rows, starts, compute))
+        on_training = predict(recordings, model, rows, starts, compute)
+        threshold = best_threshold(*on_training)
 
         places = RATE + HOP * np.arange(config.test_windows)
         row, place = np.nonzero(places + window <= table["samples"].to_numpy()[tested, None])
         scores, labels = predict(recordings, model, tested[row], places[place], compute)
         found = {"threshold": threshold, **metrics(scores, labels, threshold), "windows": len(row)}
         found["train_s"] = sum(run["seconds"] for run in trained.runs)
+        found["explained"] = explained(*on_training)
+        for block, own in enumerate(np.array_split(np.arange(len(row)), BLOCKS)):
+            found[f"block{block}"] = average_precision(scores[own], labels[own])
         return {name: [value] for name, value in found.items()}
 
     frame = pd.DataFrame(cells, columns=["composer", "experiment"])
@@ -96,12 +101,21 @@ def best_threshold(scores: np.ndarray, labels: np.ndarray) -> float:
     return float(THRESHOLDS[np.argmax(right / np.maximum(predicted + labels.sum(), 1))])
 
 
+def explained(scores: np.ndarray, labels: np.ndarray) -> float:
+    """The share of the squared error of an output of 0, where training starts, that is gone."""
+    return float(1 - np.square(scores - labels).sum() / max(labels.sum(), 1))
+
+
+def average_precision(scores: np.ndarray, labels: np.ndarray) -> float:
+    return average_precision_score(labels.ravel(), scores.ravel()) if labels.any() else np.nan
+
+
 def metrics(scores: np.ndarray, labels: np.ndarray, threshold: float) -> dict[str, float]:
     """Over all windows and pitches together. With no predictions, precision is 0."""
     predicted = scores.astype(np.float64) > threshold
     right = (predicted & labels).sum()
     return {
-        "average_precision": average_precision_score(labels.ravel(), scores.ravel()),
+        "average_precision": average_precision(scores, labels),
         "precision": right / max(predicted.sum(), 1),
         "recall": right / max(labels.sum(), 1),
     }

@@ -12,9 +12,8 @@ from replication import command
 from replication.claims import bootstrap
 from replication.claims.outputs import Outputs
 from replication.claims.verdicts import Claim, judge, write_verdicts
-from replication.musicnet.sec4_results import gains_of
+from replication.musicnet.sec4_results import ENOUGH_MINUTES, gains_of
 
-ENOUGH_MINUTES = 42
 NO_GAIN = 0.005  # what the paper's two decimals would print as 0
 ABOVE_ZERO = 1e-6
 CNN = 5
@@ -47,17 +46,33 @@ RULES: dict[str, tuple[Rule, float, float]] = {
 }
 
 
+# The same claims, with a confound taken out. They are ours, and so have no value in the paper.
+CONTROLLED: dict[str, tuple[Rule, float, float]] = {
+    "Fine-tuning beats a matched control": (_mean("gain_over_control"), ABOVE_ZERO, math.inf),
+    f"With equal batches, it helps from {ENOUGH_MINUTES} minutes": (
+        _mean("equal_gain", f"minutes >= {ENOUGH_MINUTES}"),
+        ABOVE_ZERO,
+        math.inf,
+    ),
+    f"With equal batches, it does not help under {ENOUGH_MINUTES} minutes": (
+        _mean("equal_gain", f"minutes < {ENOUGH_MINUTES}"),
+        -math.inf,
+        NO_GAIN,
+    ),
+}
+
+
 def claims(ours: pd.DataFrame, theirs: pd.DataFrame, resamples: int) -> list[Claim]:
     found, scale = [], ours["scale"].iloc[0]
-    for name, (rule, low, high) in RULES.items():
+    for name, (rule, low, high) in (RULES | CONTROLLED).items():
         values, reported = rule(ours).dropna(), rule(theirs).mean()
+        item = "prose" if name in RULES else "controls"
+        own = "our own experiment" if (item, scale) == ("controls", "paper") else scale
         if values.empty:
-            found.append(
-                Claim("prose", name, reported, low, high, math.nan, scale, attempted=False)
-            )
+            found.append(Claim(item, name, reported, low, high, math.nan, own, attempted=False))
         else:
             value, ci_low, ci_high = bootstrap.mean(values, resamples).row().values()
-            found.append(Claim("prose", name, reported, low, high, value, scale, ci_low, ci_high))
+            found.append(Claim(item, name, reported, low, high, value, own, ci_low, ci_high))
     return found
 
 

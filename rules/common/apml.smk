@@ -66,8 +66,15 @@ def phase2(w):
     return result("apml_train", learner="without_meta_learning")(w) if in_phase3 else []
 
 
+def learner_weights(w):
+    owner = apml_names.WEIGHTS_OF.get(w.learner, w.learner)
+    return result("apml_train", learner=owner)(w) if owner in APML["training"] else []
+
+
 def learner_seconds(w):
-    own, chunks = APML["training"][w.learner], 25 if w.learner == "reptile" else 10
+    own, chunks = APML["training"][w.learner], (
+        25 if w.learner.endswith(("reptile", "order")) else 10
+    )
     return apml_seconds(
         own["steps"] * own["batch"] * (1 if w.learner == "without_meta_learning" else chunks)
     )
@@ -75,6 +82,9 @@ def learner_seconds(w):
 
 def scenarios(w):
     found = {apml_names.MAIN: {}}
+    if w.learner != "unadapted":
+        found[apml_names.OTHER] = {"other_style": True}
+        found[apml_names.NONE] = {"adapts": False, "writes": False}
     if w.learner in apml_names.IN_TABLE3:
         found |= {f"{shots}-shot": {"shots": shots} for shots in apml_names.SHOTS}
     if w.learner in apml_names.COMPARED:
@@ -88,4 +98,4 @@ def trial_seconds(w):
     chunks = (
         5 * APML["methods"][w.get("learner", "apml")].get("steps", 0) + APML["writing"]["samples"]
     )
-    return apml_seconds(4 * chunks * APML["tasks"]["split"]["test"])
+    return apml_seconds(6 * chunks * APML["tasks"]["split"]["test"])

@@ -3,7 +3,10 @@ MUSICNET = config["musicnet"]
 AUDIO, COMPOSERS = MUSICNET["audio"], MUSICNET["composers"]
 INDEXED_BY = {"official": "musicnet_index", "synthesised": "musicnet_synthesise"}
 RECORDINGS = result(INDEXED_BY.get(AUDIO, "musicnet_synthesise_bundled"), name=AUDIO)
-EXPERIMENTS = {x: {"experiment": x} for x in ("reset", "original", "fine_tuned", "control")}
+EXPERIMENTS = {
+    x: {"experiment": x}
+    for x in ("reset", "original", "fine_tuned", "control", "equal_batch", "equal_control")
+}
 BY_COMPOSER = {name: {"composer": name} for name in COMPOSERS}
 NUMBERS, BASES = {n: {"number": n} for n in MUSICNET["run"]}, {
     x: {"base": x} for x in MUSICNET["bases"]
@@ -25,12 +28,17 @@ def musicnet_labels():
 
 def original_weights(w):
     if w["base"] == "own":
-        return result("musicnet_train", experiment="base", composer="all", base="scratch")(w)
+        start = MUSICNET["models"][f"model{w['number']}"].get("filters_from", "scratch")
+        return result("musicnet_train", experiment="base", composer="all", base=start)(w)
+    if w["base"] == "model4":
+        return original_weights({"number": "4", "base": "own"})
     return [] if w["base"] == "scratch" else result("musicnet_published")(w)
 
 
 def experiment_weights(w):
-    other = {"reset": {"base": "scratch"}, "control": {"composer": "all"}}.get(w["experiment"], {})
+    other = {"reset": {"base": "scratch"}, "equal_control": {"composer": "all"}}.get(
+        w["experiment"], {}
+    )
     return (
         original_weights(w)
         if w["experiment"] == "original"
@@ -40,15 +48,17 @@ def experiment_weights(w):
 
 def experiment(w):
     own = MUSICNET["models"][f"model{w.number}"]
-    return {
+    is_control = w.experiment == "control"
+    batch = {"windows": MUSICNET["equal_batch"]} if w.experiment.startswith("equal") else {}
+    return ({"matching": w.composer} if is_control else batch) | {
         "musicnet_model": int(w.number),
         "method": w.experiment,
-        "composer": None if w.composer == "all" else w.composer,
+        "composer": None if w.composer == "all" or is_control else w.composer,
         "steps": own["base_steps" if w.experiment == "base" else "steps"],
-        "rate": own["fresh_rate" if w.base == "scratch" else "resumed_rate"],
+        "rate": own["fresh_rate" if w.base in ("scratch", "model4") else "resumed_rate"],
         "windows_per_recording": MUSICNET["windows_per_recording"],
     }
 
 
 def experiment_seconds(w):
-    return experiment(w)["steps"] * STEP_SECONDS[w.number] / (1 if w.composer == "all" else 5)
+    return experiment(w)["steps"] * STEP_SECONDS[w.number] / (1 if w.experiment == "base" else 5)

@@ -6,10 +6,16 @@ The baselines are the appendix's adaptations, not the original systems.
 from typing import Any
 
 from replication.apml.learner import Learner, Stage
-from replication.apml.sec4_3_meta_learning import APML, WithoutMetaLearning
+from replication.apml.sec4_1_lookahead import Equation5
+from replication.apml.sec4_3_meta_learning import APML, SecondOrderAPML, WithoutMetaLearning
 from replication.apml.sec5_4_baselines.cyclegan import CycleGAN
 from replication.apml.sec5_4_baselines.encoders import Groove2Groove, PopMAG
-from replication.apml.sec5_4_baselines.guided import MAMLMusic, WithoutCore
+from replication.apml.sec5_4_baselines.guided import (
+    MAMLMusic,
+    Oracle,
+    SecondOrderMAMLMusic,
+    WithoutCore,
+)
 from replication.apml.sec5_4_baselines.prompting import (
     InContext,
     MusicTransformer,
@@ -33,6 +39,10 @@ METHODS: dict[str, type[Learner]] = {
     "apml": APML,
     "without_core": WithoutCore,
     "without_meta_learning": WithoutMetaLearning,
+    "apml_second_order": SecondOrderAPML,
+    "maml_music_second_order": SecondOrderMAMLMusic,
+    "apml_equation5": Equation5,
+    "oracle": Oracle,
     "unadapted": Unadapted,
 }
 

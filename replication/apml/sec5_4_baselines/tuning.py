@@ -1,6 +1,6 @@
 """The methods that minimise the examples' NLL: in all of the backbone, or in a prompt."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
@@ -53,6 +53,9 @@ class ReptileBackbone(Learner):
 
     def adapt(self, weights: Params, support: Tensor) -> AdaptedModel:
         return AdaptedModel(with_params(self.stage.backbone, self._adapted(weights, support)))
+
+    def unadapted(self, weights: Params, support: Tensor) -> AdaptedModel:
+        return replace(self, steps=0).adapt(weights, support)
 
     def gradient(self, batch: int) -> Step:
         def loss(weights: Params, support: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""A GRU layer with one set of weights per task, which `nn.GRU` cannot have. First order only."""
+"""A GRU layer with one set of weights per task, which `nn.GRU` cannot have."""
 
 from typing import Any
 
@@ -7,19 +7,24 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 
-def gru(projected: Tensor, start: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+def gru(
+    projected: Tensor, start: Tensor, weight: Tensor, bias: Tensor, second_order: bool = False
+) -> Tensor:
     """The states, (task, row, time, hidden), that follow `start`, (task, row, hidden).
 
-    `projected` is the inputs after their own weights and bias. Gates are in PyTorch's order.
+    `projected` is the inputs after their own weights and bias. Gates are in PyTorch's order. Only
+    with `second_order`, which is slower, do the states have a second derivative.
     """
-    if projected.shape[2] == 1:
-        return _step(projected[:, :, 0], start, weight, bias)[:, :, None]
+    if second_order or projected.shape[2] == 1:
+        states = [start]
+        for inputs in projected.unbind(2):
+            states.append(_step(inputs, states[-1], weight, bias))
+        return torch.stack(states[1:], 2)
     by_time = projected.permute(2, 0, 1, 3).contiguous()
     return _Recurrence.apply(by_time, start, weight, bias).permute(1, 2, 0, 3)
 
 
 def _step(projected: Tensor, before: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """For sampling, where laying out the recurrence would take longer than its one step."""
     own, size = torch.baddbmm(bias[:, None], before, weight.mT), before.shape[-1]
     reset, update, _ = (projected + own).sigmoid().chunk(3, -1)
     return projected[..., -size:].addcmul(reset, own[..., -size:]).tanh().lerp(before, update)
