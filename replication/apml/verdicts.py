@@ -150,7 +150,7 @@ def claims(
         fall = mean_falls(energies, metric)
         for other in ("monotony", "noise"):
             text = f"Free energy falls in music, and more than in {other}, by {metric}"
-            least = combined(partial(np.min, axis=0), [fall["music"], fall["music"] - fall[other]])
+            least = combined(lambda x: x.min(0), [fall["music"], fall["music"] - fall[other]])
             made.append(claim("figure1", text, math.nan, least, needs(None, [])))
     lyrics = "Lyrics raise APML's SCC more than the baselines'"
     return [

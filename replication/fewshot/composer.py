@@ -40,7 +40,7 @@ class Composer:
         self.players = [*plan.kept, *plan.added]
         self.slots = _slots(self.players, plan)
         self.parts = dict(zip(self.slots, self.players, strict=True))
-        self.user = own and self._encoded(replace(own, signatures=plan.signatures))
+        self.user = self._encoded(replace(own, signatures=plan.signatures)) if own else None
         self.task = self._task()
         pitched = [x.events[x.events[:, SLOT] < PITCHED_SLOTS, PITCH] for x in self.examples]
         self.copies = Copies(pitched)

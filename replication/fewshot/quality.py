@@ -230,7 +230,9 @@ def _trials(
     composer = Composer(network, style, plan)
     (ours,), (free,) = (composer.compose(seed, rules=rules) for rules in (True, False))
     events = chain(composer.examples, composer.task.start, composer.task.stop, rng)
-    chained = composer.song(events[np.isin(events[:, SLOT], composer.slots)])
+    slots = events[:, SLOT]
+    in_the_piece = np.isin(slots, composer.slots)
+    chained = composer.song(events[in_the_piece])
     for name, song in {"encore": ours, "no_rules": free, "markov": chained}.items():
         yield name, Trial(_saved(song, plan.key), plan.key.tonic, examples)
 

@@ -40,7 +40,9 @@ def as_passages(records: np.ndarray, depth: int = 0) -> Passages:
         records[..., _TIME],
         np.arange(records.shape[1]),
     )
-    depths = places - np.maximum.accumulate(np.where(records[..., OPENS], places, -depth), axis=1)
+    opens = records[..., OPENS]
+    starts = np.where(opens, places, -depth)
+    depths = places - np.maximum.accumulate(starts, axis=1)
     return Passages(
         records[..., _ECHOES.stop :], cues, times, echoes[..., -1, 0], echoes.mT, depths
     )

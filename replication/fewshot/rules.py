@@ -60,12 +60,12 @@ class Habits:
         everything = [*songs, user] if user else songs
         events = np.concatenate([song.events for song in everything])
         classes = np.isin(TOKENS % 12, events[events[:, SLOT] < PITCHED_SLOTS, PITCH] % 12)
-        parts = [[x.events[x.events[:, SLOT] == slot] for slot in x.programs] for x in songs]
+        parts = [[x.played_by(slot) for slot in x.programs] for x in songs]
         pitches, durations, chords, loops = {}, {}, {}, {}
         for slot, height in heights.items():
             alike = [x for own in parts if (x := _nearest(own, slot, height)) is not None]
             if user and slot in user.programs:
-                alike.append(user.events[user.events[:, SLOT] == slot])
+                alike.append(user.played_by(slot))
             played = np.concatenate(alike)
             low, high = played[:, PITCH].min() - RANGE_MARGIN, played[:, PITCH].max() + RANGE_MARGIN
             in_range = classes & (low <= TOKENS) & (high >= TOKENS)

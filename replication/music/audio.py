@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import tempfile
 import wave
-from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 import numpy as np
 
@@ -19,21 +19,15 @@ def played_wav(midi: bytes, seconds: float) -> bytes | None:
     """A stereo WAV file, in FluidSynth's default sound font. None if there is no such sound."""
     if not shutil.which("fluidsynth"):
         return None
-    with tempfile.TemporaryDirectory() as folder:
-        source, raw = Path(folder, "in.mid"), Path(folder, "out.raw")
-        source.write_bytes(midi)
-        command = [
-            "fluidsynth",
-            "-niq",
-            f"-r{PLAYED_RATE}",
-            "-Traw",
-            "-Ofloat",
-            f"-F{raw}",
-            str(source),
-        ]
-        if subprocess.run(command, capture_output=True).returncode or not raw.exists():
-            return None
-        sound = np.fromfile(raw, np.float32, 2 * int((seconds + RINGING) * PLAYED_RATE))
+    command = ["fluidsynth", "-niq", f"-r{PLAYED_RATE}", "-Traw", "-Ofloat", "-F-"]
+    with tempfile.NamedTemporaryFile(suffix=".mid") as source:
+        source.write(midi)
+        source.flush()
+        with subprocess.Popen([*command, source.name], stdout=PIPE, stderr=DEVNULL) as player:
+            # It would play on through any silence at the end, or for ever if a note is stuck.
+            data = player.stdout.read(8 * int((seconds + RINGING) * PLAYED_RATE))  # type: ignore[union-attr]
+            player.kill()
+    sound = np.frombuffer(data, np.float32, len(data) // 8 * 2).copy()
     return _wav(sound, 2, PLAYED_RATE) if np.abs(sound).max(initial=0) > 1e-4 else None
 
 

@@ -36,7 +36,8 @@ class Tempi:
 
     def seconds(self, beats: np.ndarray) -> np.ndarray:
         """The time at each of those beats."""
-        elapsed = np.append(0, np.cumsum(np.diff(self.starts) * self.seconds_per_beat[:-1]))
+        lengths = np.diff(self.starts) * self.seconds_per_beat[:-1]
+        elapsed = np.append(0, lengths.cumsum())
         last = np.searchsorted(self.starts, beats, side="right") - 1
         return elapsed[last] + (beats - self.starts[last]) * self.seconds_per_beat[last]
 

@@ -69,7 +69,11 @@ def claims(ours: pd.DataFrame, theirs: pd.DataFrame, resamples: int) -> list[Cla
         item = "prose" if name in RULES else "controls"
         own = "our own experiment" if (item, scale) == ("controls", "paper") else scale
         if values.empty:
-            found.append(Claim(item, name, reported, low, high, math.nan, own, attempted=False))
+            ran = bool(rule(ours.fillna(0)).notna().any())
+            why = "no run that it needs learned" * ran
+            found.append(
+                Claim(item, name, reported, low, high, math.nan, own, attempted=ran, unmet=why)
+            )
         else:
             value, ci_low, ci_high = bootstrap.mean(values, resamples).row().values()
             found.append(Claim(item, name, reported, low, high, value, own, ci_low, ci_high))

@@ -54,13 +54,19 @@ class Encoded:
         """The tick at which that bar starts."""
         return round(self.bars.start(bar) * TICKS)
 
+    def played_by(self, *slots: int) -> np.ndarray:
+        column = self.events[:, SLOT]
+        mask = np.isin(column, slots)
+        return self.events[mask]
+
     def only(self, slots: Collection[int]) -> Self:
         """The pitched ones among them move up, to leave no gaps."""
         moved = np.arange(REST_SLOT)
         pitched = sorted(slot for slot in slots if slot < PITCHED_SLOTS)
         moved[pitched] = range(len(pitched))
-        events = self.events[np.isin(self.events[:, SLOT], list(slots))]
-        events[:, SLOT] = moved[events[:, SLOT]]
+        events = self.played_by(*slots)
+        old = events[:, SLOT]
+        events[:, SLOT] = moved[old]
         programs = {int(moved[slot]): self.programs[slot] for slot in slots}
         return replace(self, events=events, programs=programs)
 
@@ -118,9 +124,8 @@ def decode(events: np.ndarray, shift: int, velocities: Mapping[int, float]) -> N
     events = events.reshape(-1, 5).astype(np.int64)
     tick, slot, pitch, duration, velocity = events[np.lexsort(events.T[[TICK, PITCH, SLOT]])].T
     again = (np.diff(slot, append=-1) == 0) & (np.diff(pitch, append=-1) == 0)
-    length = np.where(
-        again, np.minimum(LENGTHS[duration], np.diff(tick, append=0)), LENGTHS[duration]
-    )
+    length, room = LENGTHS[duration], np.diff(tick, append=0)
+    length = np.where(again & (room < length), room, length)
     usual = np.array([velocities.get(n, 0) for n in range(REST_SLOT)])[slot]
     velocity = np.rint(usual + VELOCITY_STEP * (velocity - USUAL_VELOCITY)).clip(1, 127)
     pitch = in_range(pitch + shift * (slot < PITCHED_SLOTS))
