@@ -288,4 +288,4 @@ rule generator:
             resamples=RESAMPLES,
         ),
     shell:
-        "python -m " + QUALITY + " write {params} --output {output:q} --log {log:q}"
+        f"python -m {QUALITY} write {{params}} --output {{output:q}} --log {{log:q}}"
