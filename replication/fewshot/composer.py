@@ -33,7 +33,7 @@ class Composer:
     """`own` is the user's song, if the plan has one. Without examples, `style` is made of it."""
 
     def __init__(self, network: Network, style: Style, plan: Plan, own: Song | None = None) -> None:
-        self.network, self.plan, self.own = network, plan, own
+        self.network, self.plan = network, plan
         self.shift = plan.written_in.shift_to(Key())
         self.examples = style.encoded(plan.written_in, self.shift)
         self.is_own_style = style.lead is own

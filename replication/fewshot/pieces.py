@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from replication.errors import FileError
 from replication.fewshot import plans
 from replication.fewshot.composer import Composer
 from replication.fewshot.network import Network
@@ -15,13 +14,12 @@ from replication.fewshot.plans import Plan, Wishes
 from replication.fewshot.results import Generated
 from replication.fewshot.style import Style
 from replication.music.notes import concatenate
-from replication.music.pieces import LEAST_NOTES, Paths, read_each
+from replication.music.pieces import LEAST_NOTES, Paths, read_each, within_limit
 from replication.music.sequence import Sequence
 from replication.music.song import PEDAL, Song
 from replication.music.song_files import empty_sequence, with_song
 from replication.music.tempo import Tempi
 
-MAX_NOTES = 20_000_000  # in all the examples
 EARLY = 1 / 16  # quarter notes: a note played so little before a bar line belongs after it
 
 
@@ -68,14 +66,7 @@ def pieces(
 
 
 def read_examples(like: Paths) -> list[Song]:
-    songs, notes = [], 0
-    for source, song in read_each(like, lambda x: (x, x.barred())):
-        songs.append(song)
-        notes += len(song.notes)
-        if notes > MAX_NOTES:
-            cause = f"takes the examples past the limit of {MAX_NOTES:,} notes"
-            raise FileError(str(source), cause)
-    return songs
+    return within_limit(read_each(like, lambda x: (x, x.barred())))
 
 
 def _added(new: Song, own: OwnMusic, plan: Plan, continues: bool) -> tuple[Sequence, Song, int]:

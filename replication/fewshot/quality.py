@@ -20,8 +20,7 @@ from replication.fewshot.network import Network
 from replication.fewshot.plans import Wishes, new_piece
 from replication.fewshot.scorer import Scorer
 from replication.fewshot.style import Style
-from replication.files import copy
-from replication.learning.headers import read_header
+from replication.fewshot.table import about_weights, copy_weights
 from replication.learning.randomness import generator, next_seed
 from replication.music import musicianship
 from replication.music.bars import Signature
@@ -176,13 +175,7 @@ def write(
             rows += _gains(network, book, style, cases, resamples)
     if not rows:
         raise EncoreError(f"testing needs a style with a {split} piece and another piece")
-    header = read_header(checkpoint)
-    frame = pd.DataFrame(rows).assign(
-        parameters=sum(weight.size for weight in network.weights.values()),
-        training_notes=header["step"] * header["config"]["batch"] * header["config"]["notes"],
-        train_minutes=sum(run["seconds"] for run in header["runs"]) / 60,
-        digest=header["digest"],
-    )
+    frame = pd.DataFrame(rows).assign(**about_weights(checkpoint, network))
     shown = pd.DataFrame({"Measure": frame["title"], "Music": frame["style"]})
     for name, title in WRITERS.items():
         shown[title] = frame[name].map(lambda x: "" if np.isnan(x) else tables.number(x, 2))
@@ -195,9 +188,7 @@ def write(
         f"Gains are nats per token, as `encore score` gives them, over {files} cases."
     )
     tables.write(frame.drop(columns="title"), shown, out, title="The generator", note=note)
-    for file in (file for file in out.output if file.endswith(".safetensors")):
-        copy(checkpoint, file)
-        print(f"The weights are in {file}")
+    copy_weights(checkpoint, out)
 
 
 def _cases(songs: pd.DataFrame, count: int, rng: np.random.Generator) -> list[Case]:

@@ -19,6 +19,7 @@ from replication.music.tempo import Tempi
 
 log = logging.getLogger(__name__)
 LEAST_NOTES, MAX_NOTES = 8, 500_000
+MAX_IN_ALL = 20_000_000  # notes, in all the examples
 FREE = "cannot tell the beat of %s; such music is read by the clock, as if played freely"
 LOOSE = "the timing of %s is loose or drifts, so the beat was estimated"
 MOST_NAMED = 3  # pieces, in one such message
@@ -137,6 +138,17 @@ def read_each[T](
             yield from read_usable(path, [path], reader, skipped)
         else:
             yield reader(sources[0])
+
+
+def within_limit[T: (Piece, Song)](examples: Iterable[tuple[Source, T]]) -> list[T]:
+    found, notes = [], 0
+    for source, example in examples:
+        found.append(example)
+        notes += len(example.notes)
+        if notes > MAX_IN_ALL:
+            cause = f"takes the examples past the limit of {MAX_IN_ALL:,} notes"
+            raise FileError(str(source), cause)
+    return found
 
 
 def check_length(source: Source, count: int, least_notes: int = LEAST_NOTES) -> None:

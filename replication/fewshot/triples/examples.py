@@ -8,21 +8,13 @@ from replication.errors import EncoreError, FileError
 from replication.fewshot.triples.sampler import Arrays, TripleRows, window
 from replication.music.encodings import faithful
 from replication.music.encodings.triples import Triples
-from replication.music.pieces import Paths, Piece, read_pieces
+from replication.music.pieces import Paths, Piece, read_pieces, within_limit
 
 WINDOW = 64  # notes
-MAX_NOTES = 20_000_000  # in all the examples
 
 
 def read_examples(like: Paths) -> list[Piece]:
-    pieces, notes = [], 0
-    for piece in read_pieces(like):
-        pieces.append(piece)
-        notes += len(piece.notes)
-        if notes > MAX_NOTES:
-            cause = f"takes the examples past the limit of {MAX_NOTES:,} notes"
-            raise FileError(str(piece.source), cause)
-    return pieces
+    return within_limit((x.source, x) for x in read_pieces(like))
 
 
 def encoded(piece: Piece) -> Triples:

@@ -11,9 +11,8 @@ from replication.errors import EncoreError
 from replication.fewshot import weights
 from replication.fewshot.network import Network
 from replication.fewshot.scorer import Scorer
+from replication.fewshot.table import about_weights, copy_weights
 from replication.fewshot.triples.composing import Composer, undoubled
-from replication.files import copy
-from replication.learning.headers import read_header
 from replication.learning.randomness import generator
 from replication.music.copying import Loops
 from replication.music.encodings import faithful
@@ -49,13 +48,7 @@ def write(
             | _scored(model, cases, resamples, f"scoring {source}")
             | _written(model, cases[:pieces], notes, rng, f"writing {source}")
         )
-    header = read_header(checkpoint)
-    frame = pd.DataFrame(rows).assign(
-        parameters=sum(weight.size for weight in model.weights.values()),
-        training_notes=header["step"] * header["config"]["batch"] * header["config"]["notes"],
-        train_minutes=sum(run["seconds"] for run in header["runs"]) / 60,
-        digest=header["digest"],
-    )
+    frame = pd.DataFrame(rows).assign(**about_weights(checkpoint, model))
     shown = pd.DataFrame(
         {
             "Music": frame["source"],
@@ -82,9 +75,7 @@ def write(
         "The last three columns are the most notes in any of those pieces."
     )
     tables.write(frame, shown, out, title="The generator", note=note)
-    for file in (file for file in out.output if file.endswith(".safetensors")):
-        copy(checkpoint, file)
-        print(f"The weights are in {file}")
+    copy_weights(checkpoint, out)
 
 
 def _cases(corpus: Corpus, songs: pd.DataFrame, count: int, rng: np.random.Generator) -> list[Case]:

@@ -1,0 +1,22 @@
+"""What the generator's table holds and hands out, whichever kind its weights are."""
+
+from replication.claims.outputs import Outputs
+from replication.fewshot.network import Network
+from replication.files import copy
+from replication.learning.headers import read_header
+
+
+def about_weights(checkpoint: str, network: Network) -> dict[str, object]:
+    header = read_header(checkpoint)
+    return {
+        "parameters": sum(weight.size for weight in network.weights.values()),
+        "training_notes": header["step"] * header["config"]["batch"] * header["config"]["notes"],
+        "train_minutes": sum(run["seconds"] for run in header["runs"]) / 60,
+        "digest": header["digest"],
+    }
+
+
+def copy_weights(checkpoint: str, out: Outputs) -> None:
+    for file in (file for file in out.output if file.endswith(".safetensors")):
+        copy(checkpoint, file)
+        print(f"The weights are in {file}")
