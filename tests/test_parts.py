@@ -155,4 +155,5 @@ def test_training_learns_and_its_table_is_written(songs, tmp_path):
     )
     table = pd.read_csv(tmp_path / "t.csv", index_col="measure")
     assert table.loc["setting", "encore"] == 1 and table.loc["setting", "met"]
+    assert table.loc["gain", "held_out"] == 4 and table.loc["copied", "held_out"] == 2
     assert table.loc["copied", "markov"] > table.loc["copied", "encore"]

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from music21 import key as music21_key
-from songs import band
+from songs import band, trio
 
 from replication.corpora import bundled
 from replication.music import musicianship
@@ -102,6 +102,18 @@ def test_the_measures_of_a_tune_worked_by_hand():
     late = tune.retimed(tune.notes.onset + 0.5, tune.notes.release + 0.5)
     assert musicianship.long_notes_on_beats(late) == musicianship.bass_on_downbeats(late) == 0
     assert musicianship.copied(tune.transposed(2), [tune]) == 1
+
+
+def test_a_setting_must_have_the_examples_signatures_and_all_their_instruments(tmp_path):
+    song = read_song(trio(tmp_path / "trio.mid"))
+    assert musicianship.is_set_like(song, [song])
+    wrong = [
+        replace(song, sharps=-3),
+        replace(song, signatures=(COMMON_TIME,)),
+        replace(song, parts=(Part(0), *song.parts[1:])),
+        *(replace(song, notes=song.notes[song.notes.track != part]) for part in range(3)),
+    ]
+    assert not any(musicianship.is_set_like(x, [song]) for x in wrong)
 
 
 def test_the_measures_of_four_voices_worked_by_hand():

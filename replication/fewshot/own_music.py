@@ -15,6 +15,7 @@ from replication.music.midi import read_song
 from replication.music.pieces import Source, check_length
 from replication.music.sequence import Lane, Sequence
 from replication.music.song import PEDAL, Song, named
+from replication.music.tempo import Tempi
 
 RECENT_NOTES, RECENT_QUARTERS = 200, 32  # from which the key and the tempo at the end are told
 LONGEST_REST = 16  # quarter notes: a longer silence at the end of a file is only padding
@@ -104,3 +105,15 @@ def ending_of(sequence: Sequence) -> tuple[float, float]:
 def next_beat(struck: float, end: float, origin: float, beat: float) -> float:
     beats = max((end - origin) / beat - OVERHANG, (struck - origin) / beat + OVERHANG)
     return origin + math.ceil(beats) * beat
+
+
+def a_tempo(
+    sequence: Sequence, tempi: Tempi, start: float, seconds_per_quarter: float
+) -> tuple[Sequence, Tempi]:
+    """With that tempo from `start` on, or from the file's last change if that is later."""
+    if tempi.seconds_per_beat[-1] == seconds_per_quarter:
+        return sequence, tempi
+    since = max(start, tempi.starts[-1])
+    return sequence.with_tempo(since, seconds_per_quarter), Tempi(
+        np.append(tempi.starts, since), np.append(tempi.seconds_per_beat, seconds_per_quarter)
+    )

@@ -9,7 +9,7 @@ import numpy as np
 from replication.fewshot import plans
 from replication.fewshot.composer import Composer
 from replication.fewshot.network import Network
-from replication.fewshot.own_music import OwnMusic
+from replication.fewshot.own_music import OwnMusic, a_tempo
 from replication.fewshot.plans import Plan, Wishes
 from replication.fewshot.results import Generated
 from replication.fewshot.style import Style
@@ -18,7 +18,6 @@ from replication.music.pieces import LEAST_NOTES, Paths, read_each, within_limit
 from replication.music.sequence import Sequence
 from replication.music.song import PEDAL, Song
 from replication.music.song_files import empty_sequence, with_song
-from replication.music.tempo import Tempi
 
 EARLY = 1 / 16  # quarter notes: a note played so little before a bar line belongs after it
 
@@ -78,13 +77,8 @@ def _added(new: Song, own: OwnMusic, plan: Plan, continues: bool) -> tuple[Seque
     if continues:
         for lane in lanes.values():
             sequence = sequence.restored(lane, start)
-        if plan.signatures and tempi.seconds_per_beat[-1] != plan.seconds_per_quarter:
-            since = max(start, tempi.starts[-1])
-            sequence = sequence.with_tempo(since, plan.seconds_per_quarter)
-            tempi = Tempi(
-                np.append(tempi.starts, since),
-                np.append(tempi.seconds_per_beat, plan.seconds_per_quarter),
-            )
+        if plan.signatures:
+            sequence, tempi = a_tempo(sequence, tempi, start, plan.seconds_per_quarter)
     else:
         for number in plan.rewritten:
             sequence = sequence.without_notes(own.lanes[number], start, stop)

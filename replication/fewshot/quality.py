@@ -28,7 +28,7 @@ from replication.music.duplicates import Phrases
 from replication.music.encodings.parts import PITCH, SLOT, as_song
 from replication.music.keys import Key, find_key
 from replication.music.midi import read_song
-from replication.music.song import DRUMS, PEDAL, Song
+from replication.music.song import Song
 from replication.music.song_files import empty_sequence, with_song
 from replication.progress import Progress
 
@@ -75,22 +75,6 @@ class Measure(NamedTuple):
     target: str  # fixed before the run: a comparison, with a number or a multiple of real music's
 
 
-def _like_the_examples(trial: Trial) -> float:
-    song, examples = trial.song, trial.examples
-    programs, drums = (
-        {x.program for x in song.parts} - {PEDAL},
-        [(x.programs == DRUMS).any() for x in examples],
-    )
-    same = song.signature in [x.signature for x in examples] and song.sharps in [
-        x.sharps for x in examples
-    ]
-    return (
-        same
-        and programs <= {x.program for own in examples for x in own.parts}
-        and (DRUMS in programs) in drums
-    )
-
-
 TUNES = ["jigs", "reels"]
 MEASURES = {
     "long_notes": Measure(
@@ -132,7 +116,7 @@ MEASURES = {
     "setting": Measure(
         "Metre, key signature, instruments and drums as in the examples",
         list(STYLES),
-        _like_the_examples,
+        lambda x: musicianship.is_set_like(x.song, x.examples),
         ">= 1",
     ),
     "copied": Measure(
@@ -168,7 +152,7 @@ def write(
             trials = [
                 dict(_trials(network, book, cases[n], rng)) for n in Progress(style, len(cases))
             ]
-            rows += _measured(style, trials, resamples)
+            rows += _measured(style, cases, trials, resamples)
         if style in SCORED_STYLES and (
             cases := _cases(songs.query(f"{query} and plain"), files, rng)
         ):
@@ -177,14 +161,15 @@ def write(
         raise EncoreError(f"testing needs a style with a {split} piece and another piece")
     frame = pd.DataFrame(rows).assign(**about_weights(checkpoint, network))
     shown = pd.DataFrame({"Measure": frame["title"], "Music": frame["style"]})
+    shown["Real pieces"] = frame["held_out"]
     for name, title in WRITERS.items():
         shown[title] = frame[name].map(lambda x: "" if np.isnan(x) else tables.number(x, 2))
     shown["Encore"] = tables.with_interval(frame, "encore")
     shown["Target"] = frame["target"].str.replace(" * real", " of real")
     shown["Met"] = frame["met"].map({True: "yes", False: "no"})
     note = (
-        f"Means over {pieces} pieces, each from up to {EXAMPLES} examples, with 95% "
-        f"intervals over pieces. The real piece is a further {split} piece of their style. "
+        f"Means over {pieces} pieces, each from up to {EXAMPLES} examples. The real piece is a "
+        f"further {split} piece of their style, and the 95% intervals are over those pieces. "
         f"Gains are nats per token, as `encore score` gives them, over {files} cases."
     )
     tables.write(frame.drop(columns="title"), shown, out, title="The generator", note=note)
@@ -233,16 +218,14 @@ def _saved(song: Song, key: Key) -> Song:
 
 
 def _measured(
-    style: str, trials: list[dict[str, Trial]], resamples: int
+    style: str, cases: list[Case], trials: list[dict[str, Trial]], resamples: int
 ) -> Iterator[dict[str, object]]:
     for name, measure in MEASURES.items():
         if style in measure.styles:
             values = pd.DataFrame(
                 [{k: float(measure.of(x)) for k, x in own.items()} for own in trials]
             )
-            row = values.mean().to_dict() | bootstrap.mean(
-                values["encore"].dropna().to_numpy(), resamples
-            ).row("encore")
+            row = values.mean().to_dict() | _mean(values["encore"].to_numpy(), cases, resamples)
             # Real music has no examples that it should take after.
             row |= {"real": np.nan} if name == "setting" else {}
             yield _judged(name, measure.title, style, measure.target, row)
@@ -265,7 +248,15 @@ def _gains(
         ("gain", "Gain from other pieces of the genre or style", alone - own),
         ("lead", "Its lead over the gain from another's", others - own),
     ]:
-        yield _judged(name, title, style, "> 0", bootstrap.mean(values, resamples).row("encore"))
+        yield _judged(name, title, style, "> 0", _mean(values, cases, resamples))
+
+
+def _mean(values: np.ndarray, cases: list[Case], resamples: int) -> dict[str, float]:
+    """A style with few held-out pieces uses each several times, so those are what is resampled."""
+    applies = ~np.isnan(values)
+    songs = np.array([case.song for case in cases])[applies]
+    estimate = bootstrap.mean(values[applies], resamples, clusters=songs)
+    return estimate.row("encore") | {"held_out": len(set(songs))}
 
 
 def _judged(name: str, title: str, style: str, target: str, values: dict) -> dict[str, object]:

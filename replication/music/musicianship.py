@@ -6,10 +6,11 @@ import numpy as np
 
 from replication.music.copying import Copies, copied_share
 from replication.music.notes import Notes
-from replication.music.song import Song
+from replication.music.song import PEDAL, Song
 
 EXACT = 0.02  # quarter notes
 RUN = 12  # notes
+MISSED = 0.02  # of a piece's notes: the absence of an instrument with more would be heard
 
 
 def long_notes_on_beats(song: Song) -> float:
@@ -64,9 +65,28 @@ def copied(song: Song, examples: Sequence[Song]) -> float:
     return copied_share(copies.lengths(_pitches(song)), RUN)
 
 
+def is_set_like(song: Song, examples: Sequence[Song]) -> bool:
+    """It has the metre and key signature of an example, and one's instruments, drums included."""
+    heard = set(_instruments(song))
+    return (
+        song.signature in [x.signature for x in examples]
+        and song.sharps in [x.sharps for x in examples]
+        and any(
+            {program for program, share in own.items() if share > MISSED} <= heard <= set(own)
+            for own in map(_instruments, examples)
+        )
+    )
+
+
 def commonest_length(notes: Notes) -> float:
     lengths, counts = np.unique(notes.duration.round(3), return_counts=True)
     return float(lengths[counts.argmax()])
+
+
+def _instruments(song: Song) -> dict[int, float]:
+    """Each program's share of the notes."""
+    programs, counts = np.unique(song.programs[song.programs != PEDAL], return_counts=True)
+    return dict(zip(programs.tolist(), counts / counts.sum(), strict=True))
 
 
 def _pitches(song: Song) -> np.ndarray:

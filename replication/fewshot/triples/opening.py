@@ -7,7 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from replication.fewshot.own_music import RECENT_NOTES, RECENT_QUARTERS, ending_of, next_beat
+from replication.fewshot.own_music import (
+    RECENT_NOTES,
+    RECENT_QUARTERS,
+    a_tempo,
+    ending_of,
+    next_beat,
+)
 from replication.fewshot.triples.examples import encoded
 from replication.music import keys
 from replication.music.encodings.faithful import STEPS_PER_BEAT
@@ -117,14 +123,9 @@ class Opening:
 
     def continued(self, new: Notes, lead: Lead) -> tuple[bytes, Tempi]:
         """The user's file with a track of new notes, and its tempi."""
-        sequence, tempi = self._with_part(new), self.tempi
-        if tempi.seconds_per_beat[-1] != lead.seconds_per_quarter:
-            since = max(lead.start, tempi.starts[-1])
-            sequence = sequence.with_tempo(since, lead.seconds_per_quarter)
-            tempi = Tempi(
-                np.append(tempi.starts, since),
-                np.append(tempi.seconds_per_beat, lead.seconds_per_quarter),
-            )
+        sequence, tempi = a_tempo(
+            self._with_part(new), self.tempi, lead.start, lead.seconds_per_quarter
+        )
         return bytes(sequence), tempi
 
     def _with_part(self, notes: Notes) -> Sequence:

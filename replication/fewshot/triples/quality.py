@@ -38,17 +38,15 @@ def write(
     seed: int,
     resamples: int,
 ) -> None:
-    corpus, model, rows = Corpus.load(tokens), weights.load(checkpoint), []
-    sources = corpus.songs["task"].str.extract("(.*?)/")[0].fillna("collection")
-    for source, songs in corpus.songs.groupby(sources, sort=False):
-        rng = generator(seed, f"quality {source}")
-        cases = _cases(corpus, songs, files, rng)
-        rows.append(
-            {"source": source, "files": len(cases), "pieces": len(cases[:pieces])}
-            | _scored(model, cases, resamples, f"scoring {source}")
-            | _written(model, cases[:pieces], notes, rng, f"writing {source}")
-        )
-    frame = pd.DataFrame(rows).assign(**about_weights(checkpoint, model))
+    corpus, model = Corpus.load(tokens), weights.load(checkpoint)
+    rng = generator(seed, "quality collection")
+    cases = _cases(corpus, files, rng)
+    row = (
+        {"source": "collection", "files": len(cases), "pieces": len(cases[:pieces])}
+        | _scored(model, cases, resamples)
+        | _written(model, cases[:pieces], notes, rng)
+    )
+    frame = pd.DataFrame([row]).assign(**about_weights(checkpoint, model))
     shown = pd.DataFrame(
         {
             "Music": frame["source"],
@@ -68,7 +66,7 @@ def write(
         ["longest_copy", "longest_loop", "largest_chord"]
     ]
     note = (
-        f"Scores are nats per token on up to {files} test files of each kind, given {EXAMPLES} "
+        f"Scores are nats per token on up to {files} test files, given {EXAMPLES} "
         "other files of the same style or of another, with 95% intervals over files. Overlap is "
         f"that of Table 5, between the first or last quarter of up to {pieces} pieces of "
         f"{notes:,} notes and their examples, or between the last quarter and another style's. "
@@ -78,9 +76,9 @@ def write(
     copy_weights(checkpoint, out)
 
 
-def _cases(corpus: Corpus, songs: pd.DataFrame, count: int, rng: np.random.Generator) -> list[Case]:
+def _cases(corpus: Corpus, count: int, rng: np.random.Generator) -> list[Case]:
     """The examples never include the scored work, in any performance or part."""
-    songs, cases = songs[songs["notes"] >= 2 * WINDOW], list[Case]()
+    songs, cases = corpus.songs[corpus.songs["notes"] >= 2 * WINDOW], list[Case]()
 
     def some(of: pd.DataFrame) -> list[Triples]:
         return [corpus.song(row) for row in rng.permutation(of.index)[:EXAMPLES]]
@@ -98,10 +96,10 @@ def _cases(corpus: Corpus, songs: pd.DataFrame, count: int, rng: np.random.Gener
     return cases
 
 
-def _scored(model: Network, cases: list[Case], resamples: int, label: str) -> dict[str, float]:
+def _scored(model: Network, cases: list[Case], resamples: int) -> dict[str, float]:
     nll = [
         [Scorer(model, examples).nll(cases[n][0]) for examples in ([], *cases[n][1:])]
-        for n in Progress(label, len(cases))
+        for n in Progress("scoring", len(cases))
     ]
     alone, own, other = np.transpose(nll)
     row = {"zero_shot_nll": alone.mean(), "nll": own.mean(), "other_nll": other.mean()}
@@ -109,10 +107,10 @@ def _scored(model: Network, cases: list[Case], resamples: int, label: str) -> di
 
 
 def _written(
-    model: Network, cases: list[Case], notes: int, rng: np.random.Generator, label: str
+    model: Network, cases: list[Case], notes: int, rng: np.random.Generator
 ) -> dict[str, float]:
     rows = []
-    for n in Progress(label, len(cases)):
+    for n in Progress("writing", len(cases)):
         composer, loops = Composer(model, cases[n][1]), Loops()
         new, quarter = composer.compose(notes, rng), max(notes // 4, WINDOW)
         own, other = (_style([undoubled(faithful.decode(x)) for x in of]) for of in cases[n][1:])
