@@ -22,6 +22,7 @@ from replication.errors import EncoreError
 from replication.fewshot.endings import ends_at_home
 from replication.learning.checkpoints import Checkpoint
 from replication.music.midi import read_song
+from replication.music.musicianship import outer_parallels
 
 RELEASED = ROOT / "replication/fewshot/generator.safetensors"
 
@@ -108,6 +109,19 @@ def test_a_pickup_is_written_after_rests_so_that_the_bar_lines_are_right(generat
     (piece,) = generate(tmp_path / "jig.abc")
     (notes,) = parts_of(piece.files[0]).values()
     assert notes[0, 0] == 2.5 and "8 bars of 6/8 in D major" in piece.choices
+
+
+@pytest.mark.parametrize(
+    ("lower", "in_octaves"), [(lambda x: x - 12, True), (lambda x: x[::-1] - 12, False)]
+)
+def test_parallel_octaves_are_avoided_only_if_the_examples_avoid_them(
+    lower, in_octaves, generate, tmp_path
+):
+    top = np.random.default_rng(0).choice(E_MAJOR, 64)
+    voices = [track(played(x, np.arange(64), 1, n)) for n, x in enumerate([top, lower(top)])]
+    mido.MidiFile(ticks_per_beat=TICKS, tracks=voices).save(tmp_path / "duet.mid")
+    written = generate(tmp_path / "duet.mid", output=None, notes=200, samples=8)
+    assert any(outer_parallels(x.song) for x in written) == in_octaves
 
 
 def test_free_playing_keeps_its_pedal_and_dynamics(generate, tmp_path):

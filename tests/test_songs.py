@@ -18,7 +18,7 @@ from replication.music.bars import COMMON_TIME, Bars, Signature, changes
 from replication.music.keys import MODES, Key, find_key
 from replication.music.midi import read_song
 from replication.music.notation import read_notation
-from replication.music.notes import Notes
+from replication.music.notes import Notes, concatenate
 from replication.music.song import DRUMS, Part, Song
 from replication.music.tempo import Tempi
 
@@ -90,6 +90,29 @@ def test_a_recording_that_ignores_its_files_beats_is_barred_and_can_be_mapped_ba
     assert found.song.signature.beat == 1.5
     np.testing.assert_allclose(np.diff(found.song.notes.onset), np.diff(jig.notes.onset), atol=0.03)
     np.testing.assert_allclose(found.in_file(found.song.notes.release), loose.notes.release)
+
+
+@pytest.mark.parametrize("silence", [0.125, 0.25, 0.37, 1 / 3])
+def test_a_tune_after_some_silence_is_put_back_on_its_beats(jigs, silence):
+    notes = jigs[0].notes
+    found = barred(jigs[0].retimed(notes.onset + silence, notes.release + silence)).song
+    assert (
+        musicianship.long_notes_on_beats(found) == musicianship.long_notes_on_beats(jigs[0]) > 0.9
+    )
+
+
+def test_swing_and_a_laid_back_player_keep_their_files_bar_lines():
+    for onsets in (np.arange(40) + 2 / 3, np.arange(40) / 2 + 0.05):
+        song = song_of([60] * 40, onsets, 0.3, Signature(0, 5, 4))
+        found = barred(song).song
+        assert found.signature == song.signature and (found.notes.onset == onsets).all()
+
+
+def test_a_second_track_of_the_same_notes_counts_only_on_another_instrument(jigs):
+    notes = jigs[0].notes
+    tracks = concatenate([replace(notes, track=notes.track + n) for n in range(3)])
+    song = replace(jigs[0], notes=tracks, parts=(Part(0), Part(40), Part(0)))
+    assert np.bincount(song.without_doubles().notes.track).tolist() == [len(notes)] * 2
 
 
 def test_the_measures_of_a_tune_worked_by_hand():

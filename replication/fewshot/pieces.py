@@ -65,7 +65,7 @@ def pieces(
 
 
 def read_examples(like: Paths) -> list[Song]:
-    return within_limit(read_each(like, lambda x: (x, x.barred())))
+    return within_limit(read_each(like, lambda x: (x, x.barred().without_doubles())))
 
 
 def _added(new: Song, own: OwnMusic, plan: Plan, continues: bool) -> tuple[Sequence, Song, int]:

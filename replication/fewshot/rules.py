@@ -31,6 +31,7 @@ LEAST_ODDS = 0.02  # a token this much less likely than the likeliest is nearly 
 LONGEST_COPY = 16  # notes, after which the next chord must begin differently
 PERIODS = 16  # notes: the longest figure that may not go round for longer than in the examples
 RANGE_MARGIN = 3  # semitones
+IN_PARALLEL = 0.15  # of their moves: outer voices with more fifths and octaves do so on purpose
 UNBROKEN = 0.9  # of its time: a voice that sounds for more never rests in the new music
 # A part that has not yet played gets a bonus, which is whole after so many ticks or at the end.
 WAITING, PATIENCE = 12, 32 * TICKS
@@ -50,6 +51,7 @@ class Habits:
     rests: bool  # whether all parts are ever silent for more than the longest advance
     in_voices: bool  # whether there are several parts, and each is one line
     unbroken: bool  # whether such voices hardly ever rest
+    independent: bool  # whether the outer ones avoid parallel fifths and octaves
 
     @classmethod
     def of(
@@ -92,6 +94,7 @@ class Habits:
             any(np.diff(x.events[:, TICK]).max(initial=0) > LONGEST_ADVANCE for x in songs),
             in_voices,
             in_voices and all(_sounding(x) > UNBROKEN for own in parts for x in own if len(x)),
+            in_voices and np.concatenate([[False], *map(_parallels, songs)]).mean() < IN_PARALLEL,
         )
 
 
@@ -171,7 +174,9 @@ class Rules:
         """The bass notes that would make fifths or octaves with the top voice."""
         tracker = self.tracker
         top, bass = tracker.voices[0], tracker.voices[tracker.slot]
-        if not (self.habits.in_voices and tracker.slot == self.outer and top.tick == tracker.tick):
+        if not (
+            self.habits.independent and tracker.slot == self.outer and top.tick == tracker.tick
+        ):
             return ()
         perfect = bass.pitch >= 0 and (top.pitch - top.step - bass.pitch) % 12 in (0, 7)
         return range((bass.pitch + top.step) % 12, len(TOKENS), 12) if perfect and top.step else ()
@@ -181,6 +186,16 @@ def _sounding(part: np.ndarray) -> float:
     """The share of its time in which a part of one line sounds."""
     lengths = LENGTHS[part[:, DURATION]]
     return float(lengths.sum() / (np.ptp(part[:, TICK]) + lengths[-1]))
+
+
+def _parallels(song: Encoded) -> np.ndarray:
+    """For each move that the outer voices make together, whether it is in fifths or octaves."""
+    top, bass = (song.played_by(slot) for slot in (0, max(song.programs)))
+    _, high, low = np.intersect1d(top[:, TICK], bass[:, TICK], return_indices=True)
+    interval = (top[high, PITCH] - bass[low, PITCH]) % 12
+    return (
+        (np.diff(interval) == 0) & np.isin(interval[1:], (0, 7)) & (np.diff(top[high, PITCH]) != 0)
+    )
 
 
 def _longest_loops(lines: list[np.ndarray]) -> np.ndarray:

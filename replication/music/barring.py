@@ -12,6 +12,7 @@ from replication.music.standard import Standard, standardise
 from replication.music.tempo import Tempi
 
 ON_THE_GRID = 0.3  # the least strength of a pulse of the file's own beats; see music/grid.py
+STEADY, LATE = 0.6, 0.08  # a pulse so strong may lie so many quarter notes off the file's
 TELLING = 24  # chords, which are enough to doubt what a file says
 # Log odds for a file's own bar lines: any file's, and one's that a sequencer made.
 TRUSTED, SEQUENCED = 0.5, 4
@@ -85,8 +86,14 @@ def _along(times: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
 
 def _keeps_to_its_grid(notes: Notes) -> bool:
     onsets = np.unique(notes.onset)
-    strength = max(np.cos(2 * np.pi * parts * onsets).mean() for parts in (1, 2, 3, 4, 6, 8))
-    return bool(strength > max(ON_THE_GRID, 2.5 / np.sqrt(len(onsets))))
+    pulse = {parts: np.exp(2j * np.pi * parts * onsets).mean() for parts in (1, 2, 3, 4, 6, 8)}
+    # Eighths that are all late by the same time may fit a finer grid, but are on no beat.
+    is_late = pulse[3].real < STEADY and any(
+        abs(pulse[parts]) > STEADY and abs(np.angle(pulse[parts])) > 2 * np.pi * parts * LATE
+        for parts in (2, 4)
+    )
+    strength = max(x.real for x in pulse.values())
+    return bool(strength > max(ON_THE_GRID, 2.5 / np.sqrt(len(onsets))) and not is_late)
 
 
 def _confirmed(song: Song, trust: float) -> tuple[Signature, ...]:

@@ -15,6 +15,7 @@ from replication.music.tempo import Tempi
 # These follow General MIDI's 128 programs. Each press of the sustain pedal is a note of pitch 0.
 DRUMS, PEDAL = 128, 129
 KEYBOARDS = 8  # the first programs, which have such a pedal
+OWN_NOTES = 0.1  # the least share that a part has to itself, if it is more than a double
 FAMILIES = (
     *("Piano", "Mallets", "Organ", "Guitar", "Bass", "Strings", "Ensemble", "Brass", "Reed"),
     *("Pipe", "Lead", "Pad", "Synth", "Folk", "Percussion", "Effects", "Drums"),
@@ -63,6 +64,16 @@ class Song:
 
     def retimed(self, onset: np.ndarray, release: np.ndarray) -> Self:
         return replace(self, notes=replace(self.notes, onset=onset, duration=release - onset))
+
+    def without_doubles(self) -> Self:
+        """Without the parts that only play along with an earlier one of the same instrument."""
+        notes = self.notes
+        order = np.argsort(notes.track, kind="stable")
+        sounds = (notes.onset + 1j * (notes.pitch + 128 * self.programs))[order]
+        first = order[np.unique(sounds, return_index=True)[1]]
+        counts = np.bincount(notes.track)
+        own = np.bincount(notes.track[first], minlength=len(counts))
+        return replace(self, notes=notes[(own > OWN_NOTES * counts)[notes.track]])
 
     def transposed(self, semitones: int) -> Self:
         """Drums stay as they are."""
