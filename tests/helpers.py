@@ -28,6 +28,7 @@ from replication.music.notes import Notes
 from replication.workflow.results import Results
 
 ROOT = Path(__file__).parents[1]
+RELEASED_GENERATOR = ROOT / "tests/release_0_3/generator.safetensors"  # it knows no bars or parts
 CPU = Runtime("cpu", validate_every=5)
 NOWHERE = "'file:///nowhere'"
 OFFLINE = (

@@ -12,7 +12,7 @@ import numpy as np
 import pretty_midi
 import pytest
 import torch
-from helpers import ROOT, snakemake
+from helpers import RELEASED_GENERATOR, snakemake
 from music21 import converter
 from songs import E_MAJOR, TICKS, UNTRAINED, band, events_of, parts_of, played, track, trio
 
@@ -23,8 +23,6 @@ from replication.fewshot.endings import ends_at_home
 from replication.learning.checkpoints import Checkpoint
 from replication.music.midi import read_song
 from replication.music.musicianship import outer_parallels
-
-RELEASED = ROOT / "replication/fewshot/generator.safetensors"
 
 
 @pytest.fixture(scope="module")
@@ -235,7 +233,7 @@ def test_a_preview_plays_the_instruments_if_it_can(trios, generate, monkeypatch,
         ({"infill": "0.mid", "span": "7-9"}, "0.mid: has bars 1 to 8"),
         ({"infill": "0.mid", "span": "five"}, "like 5 or 5-8"),
         ({"infill": "0.mid", "part": "Oboe"}, r"parts are 1 \(Fiddle\), 2 \(Cello\), 3 \(Kit\)"),
-        ({"weights": RELEASED, "bars": 4, "loop": True}, "cannot do --bars, --loop"),
+        ({"weights": RELEASED_GENERATOR, "bars": 4, "loop": True}, "cannot do --bars, --loop"),
     ],
 )
 def test_what_cannot_be_done_is_named(trios, generate, options, named, tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import ROOT, folder_of, planned, snakemake, tune
+from helpers import RELEASED_GENERATOR, ROOT, folder_of, planned, snakemake, tune
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from benchmarks import stock_models
@@ -49,11 +49,11 @@ leaderboard:
 generator:
   notes: 64
   batch: 2
-  fine_tuning: {steps: 3}
+  fine_tuning: {steps: 3, start: "START"}
   test_files: 2
   test_pieces: 1
   test_notes: 64
-"""
+""".replace("START", str(RELEASED_GENERATOR))
 
 
 @pytest.mark.parametrize("name", ["baseline", "maml", "fomaml", "reptile"])

@@ -1,21 +1,26 @@
-"""`--opening` keeps every event of the user's file, and goes on in its time, tempo and key."""
+"""`--opening` with weights that know no bars or parts: it keeps every event of the user's file,
+and goes on in its time, tempo and key."""
+
+from functools import partial
 
 import mido
 import numpy as np
 import pretty_midi
 import pytest
-from helpers import folder_of, tune
+from helpers import RELEASED_GENERATOR, folder_of, tune
 from hypothesis import given
 from hypothesis import strategies as st
 from mido import MetaMessage
 from songs import E_MAJOR, TICKS, band, events_of, played, track
 
-from replication import generate
+import replication
 from replication.fewshot.triples.opening import Opening
 from replication.music import keys
 from replication.music.midi import write_midi
 from replication.music.notes import Notes
 from replication.music.sequence import Event, Sequence
+
+generate = partial(replication.generate, weights=RELEASED_GENERATOR)
 
 
 @pytest.fixture(scope="module")

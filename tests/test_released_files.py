@@ -59,7 +59,8 @@ def test_a_checkpoint_gives_its_samples_again(config, tmp_path):
 
 
 def test_the_generators_weights_score_and_write_as_they_did():
-    songs, network = [faithful.encode(tune("high", n)) for n in range(3)], weights.load()
+    songs = [faithful.encode(tune("high", n)) for n in range(3)]
+    network = weights.load(OLD / "generator.safetensors")
     assert Scorer(network, songs[:2]).nll(songs[2]) == pytest.approx(
         EXPECTED["generator"]["nll"], abs=1e-5
     )

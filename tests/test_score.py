@@ -8,14 +8,16 @@ import numpy as np
 import pretty_midi
 import pytest
 from dances import BEAT, SAVED, dances, folder_with, scaled
+from helpers import RELEASED_GENERATOR
 
 from replication import generate, rank_styles, score
 from replication.cli import main
 from replication.errors import FileError
 from replication.fewshot import weights
-from replication.fewshot.scorer import Scorer
+from replication.fewshot.scorer import Scorer, encoded
 from replication.music.encodings import encode_file
 from replication.music.midi import write_midi
+from replication.music.pieces import read_pieces
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +36,7 @@ def test_the_same_sound_gets_the_same_score_and_style(styles, tmp_path):
         assert [x.style for x in best] == [kind] * len(SAVED)
         assert max(x.nll for x in best) < 1.05 * min(x.nll for x in best)
     # Read in their own beats, the same files differ widely.
-    alone = Scorer(weights.load(), [])
+    alone = Scorer(weights.load(RELEASED_GENERATOR), [])
     saved = [alone.nll(encode_file(x.file, "faithful")) for x in best]
     assert max(saved) > 1.5 * min(saved)
 
@@ -52,8 +54,8 @@ def test_a_file_is_never_its_own_example(styles, tmp_path, caplog):
     with pytest.raises(FileError, match=r"00\.mid: every example is this piece"):
         score(file, inside)
     # Shown to the network, the copy would give the tune away.
-    triples = encode_file(file, "faithful")
-    assert Scorer(weights.load(), [triples]).nll(triples) < 0.8 * truth.nll
+    tokens = encoded(network := weights.load(), *read_pieces(file))
+    assert Scorer(network, [tokens]).nll(tokens) < 0.8 * truth.nll
 
 
 def test_styles_are_ranked_as_separate_runs_score_them(styles, capsys):
@@ -73,11 +75,13 @@ def test_styles_must_be_folders_of_music(styles, tmp_path):
             rank_styles(styles / "jig/00.mid", folder)
 
 
-def test_generate_writes_the_same_sound_from_examples_saved_another_way(tmp_path):
+def test_weights_without_bars_write_the_same_sound_from_examples_saved_another_way(tmp_path):
     sounds, tempi = [], []
     for way in ("as written", "on a map of 120", "doubled values"):
         examples = folder_with(tmp_path / way, dances("jig", 12)[:1], way)
-        (piece,) = generate(examples, tmp_path / f"{way}.mid", notes=24, seed=0)
+        (piece,) = generate(
+            examples, tmp_path / f"{way}.mid", notes=24, seed=0, weights=RELEASED_GENERATOR
+        )
         (piano,) = pretty_midi.PrettyMIDI(str(piece.files[0])).instruments
         sounds.append([(x.pitch, x.start, x.end) for x in piano.notes])
         tempi.append(piece.beats_per_minute * BEAT)
