@@ -237,7 +237,7 @@ rule generator_train:
         "results/logs/generator_train/generator-{digest}.log",
     conda:
         ENVIRONMENT
-    threads: THREADS
+    threads: generator_threads
     resources:
         **needs(
             mem_mb=3000,

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import wave
 from dataclasses import asdict
 from functools import partial
@@ -254,10 +255,11 @@ def test_such_weights_are_fine_tuned_on_a_collection_by_the_workflow(weights, tm
     for n in range(8):
         trio(tmp_path / "music" / f"in {3 + n % 2}" / f"{n}.mid", n, beats=3 + n % 2)
     tuning = {"start": str(weights), "steps": 2}
-    small = {"notes": 64, "batch": 1, "fine_tuning": tuning, "test_files": 2, "test_pieces": 1}
+    small = {"notes": 64, "batch": 2, "fine_tuning": tuning, "test_files": 2, "test_pieces": 1}
     (tmp_path / "own.yaml").write_text(json.dumps({"collection": "music", "generator": small}))
-    snakemake(tmp_path, "generator", "--configfile", tmp_path / "own.yaml")
+    snakemake(tmp_path, "generator", "--cores", "2", "--configfile", tmp_path / "own.yaml")
     assert "Gain from other pieces" in (tmp_path / "tables/generator.md").read_text()
     tuned = tmp_path / "results/generator-music.safetensors"
+    assert Checkpoint.load(tuned).runs[0]["threads"] == 2 or sys.platform != "linux"
     (piece,) = replication.generate(tmp_path / "music/in 4", bars=2, weights=tuned)
     assert piece.choices.startswith("2 bars of 4/4") and tuned.read_bytes() != weights.read_bytes()

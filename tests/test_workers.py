@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -13,9 +14,11 @@ from helpers import CPU, ROOT
 
 from replication import progress
 from replication.errors import EncoreError
+from replication.fewshot import train as generator
+from replication.learning.compute import ComputeConfig
 from replication.learning.evaluation import Condition
 from replication.learning.fast.workers import Workers, run_aside
-from replication.learning.optimizer import Optimizer
+from replication.learning.optimizer import Optimizer, OptimizerConfig
 from replication.muml import sec6_2_sampling
 from replication.muml.episodes import EpisodeConfig
 from replication.muml.sec5_3_training import train
@@ -50,6 +53,25 @@ def test_any_number_of_workers_trains_the_same_bits_even_after_a_change(
     for other in (shared, resumed):
         torch.testing.assert_close(other.weights, alone.weights, atol=0, rtol=0)
         assert other.history == alone.history
+
+
+def test_the_generators_rows_are_the_same_when_drawn_ahead_and_resumed(
+    tokens, tmp_path, monkeypatch, stop
+):
+    size = {"network": {"heads": 1, "depth": 1}, "steps": 5, "batch": 2, "notes": 32, "mix": {}}
+    how = {"compute": ComputeConfig(compile=False), "descent": OptimizerConfig(0.01)}
+    run = partial(
+        generator.train, tokens, config=generator.Config(**size, **how, seed=0, encoding="faithful")
+    )
+    alone = run(tmp_path / "alone", runtime=CPU)
+    with monkeypatch.context() as patch, pytest.raises(progress.OutOfTime):
+        step = Optimizer.step
+        patch.setattr(Optimizer, "step", lambda *given: stop.set() or step(*given))
+        run(tmp_path / "ahead", runtime=replace(CPU, threads=2))
+    stop.clear()
+    resumed = run(tmp_path / "ahead", runtime=replace(CPU, threads=3))
+    torch.testing.assert_close(resumed.weights, alone.weights, atol=0, rtol=0)
+    assert [x["steps"] for x in resumed.runs] == [1, 4]
 
 
 def test_any_number_of_workers_measures_the_same_bytes(tokens, config, tmp_path, monkeypatch):

@@ -21,6 +21,7 @@ from replication.fewshot.weights import load
 from replication.learning import training
 from replication.learning.checkpoints import Checkpoint
 from replication.learning.compute import Compute, Runtime
+from replication.learning.fast.workers import made_ahead
 from replication.learning.gradients import Gradient, chunked_gradient
 from replication.learning.optimizer import OptimizerConfig
 from replication.learning.params import Params
@@ -64,9 +65,14 @@ def train(
     rows = max(CPU_NOTES // config.notes, 1)
     objective = chunked_gradient(partial(nll, compute.dtype), compute, rows)
 
+    def batch(step: int) -> Sequence[np.ndarray]:
+        return draw(generator(config.seed, "rows", step), config.batch)
+
+    # Drawing rows is plain Python, for which many cores or a GPU would otherwise wait.
+    batch_of = made_ahead(batch, config.steps, runtime.threads)
+
     def gradient(params: Params, step: int) -> Gradient:
-        batch = draw(generator(config.seed, "rows", step), config.batch)
-        return objective(params, *map(compute.tensor, batch))
+        return objective(params, *map(compute.tensor, batch_of(step)))
 
     validation = held_out(generator(0, "validation"), VALIDATION_ROWS)
 

@@ -4,7 +4,6 @@ import ctypes
 import os
 import platform
 import shutil
-import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ import torch
 from torch import Tensor
 
 from replication.errors import EncoreError
-from replication.learning.fast.workers import keep_autograd_forkable
+from replication.learning.fast.workers import CAN_FORK, keep_autograd_forkable
 from replication.learning.gpus import has_nvidia_gpu, least_busy
 
 # Compiling takes about as long as it saves on this many windows.
@@ -66,8 +65,7 @@ class Compute:
         torch.set_num_threads(1)
         keep_freed_memory()
         keep_autograd_forkable()
-        # Workers are forked, which is safe only on Linux.
-        workers = runtime.threads if device == "cpu" and sys.platform == "linux" else 1
+        workers = runtime.threads if device == "cpu" and CAN_FORK else 1
         return cls(device, getattr(torch, precision), bool(compile), workers)
 
     def tensor(self, array: np.ndarray) -> Tensor:

@@ -130,6 +130,11 @@ def generator_options():
     }
 
 
+def generator_threads(w):
+    """No other job runs beside its training, which can use a core for each row of a batch."""
+    return GENERATOR["batch"] if config["compute"]["threads"] == "auto" else THREADS
+
+
 def generator_test_options():
     keys = ("files", "pieces") if IN_PARTS else ("files", "pieces", "notes")
     return {key: GENERATOR[f"test_{key}"] for key in keys}

@@ -2,6 +2,7 @@
 
 import mmap
 import signal
+import sys
 import traceback
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +13,8 @@ import torch
 from torch import Tensor
 
 from replication.errors import EncoreError
+
+CAN_FORK = sys.platform == "linux"  # elsewhere it is not safe
 
 
 class Workers:
@@ -24,7 +27,7 @@ class Workers:
     def __init__(self, function: Callable[[Any], Any], count: int) -> None:
         self.function, self.pipes, self.processes = function, list[Any](), list[Any]()
         context = torch.multiprocessing.get_context("fork")
-        for _ in range(count if count > 1 else 0):
+        for _ in range(count if count > 1 and CAN_FORK else 0):
             ours, theirs = context.Pipe()
             self.pipes.append(ours)
             self.processes.append(
@@ -58,6 +61,19 @@ class Workers:
             raise EncoreError(
                 f"worker {worker} {cause}; if memory ran out, use fewer threads"
             ) from error
+
+
+def made_ahead[T](function: Callable[[int], T], stop: int, count: int) -> Callable[[int], T]:
+    """`function`, for a caller that counts up to `stop` from anywhere. While it uses one result,
+    `count` workers make the next."""
+    results: Iterator[T] | None = None
+
+    def result(number: int) -> T:
+        nonlocal results
+        results = results or Workers(function, count).map(range(number, stop))
+        return next(results)
+
+    return result
 
 
 def keep_autograd_forkable() -> None:
