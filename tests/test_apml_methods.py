@@ -12,6 +12,7 @@ from benchmarks.stock_apml import StockCore, meta_gradient
 from replication.apml import names, sec4_3_training, sec5_2_tasks, sec5_4_baselines
 from replication.apml.learner import Stage, StageConfig, StageFiles, WritingConfig
 from replication.apml.sec4_1_backbone import BackboneConfig
+from replication.apml.sec5_3_free_energy import chaos, explained, monotony
 from replication.apml.sec5_5_trials import Scenario, search, written
 from replication.apml.sec5_7_case_studies import case_of
 from replication.learning.compute import Compute, ComputeConfig, Runtime
@@ -289,3 +290,15 @@ def test_a_gpu_agrees_with_the_cpu(name, stage, weights, monkeypatch, gpu):
     torch.testing.assert_close(nll, theirs[0], atol=0.02, rtol=0)
     assert (tokens == theirs[1]).all(-1).float().mean() > 0.6
     assert relative_error(grads, theirs[2]) < 0.01
+
+
+def test_listening_makes_one_repeated_note_less_surprising_than_noise(stage, weights):
+    method, rng = build(stage, "apml"), np.random.default_rng(0)
+    found = {}
+    for make in (monotony, chaos):
+        tokens = torch.tensor(np.array([[make(40, rng) for _ in range(10)]])).long()
+        found[make] = {k: x.item() for k, x in explained(method, weights["apml"], tokens).items()}
+        alone = stage.backbone.nll(tokens[:, 5:], torch.float32).item()
+        assert found[make]["backbone's NLL"] == pytest.approx(alone, rel=1e-4)
+    before, after = (found[monotony][f"{x} listening"] for x in ("before", "after"))
+    assert after < before and after < found[chaos]["after listening"]

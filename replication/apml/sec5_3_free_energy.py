@@ -19,10 +19,14 @@ from replication.apml.sec5_5_trials import Scenario, Trial
 from replication.configs import from_plain
 from replication.learning.checkpoints import Checkpoint
 from replication.learning.compute import Runtime
-from replication.learning.params import per_task, with_params
+from replication.learning.optimizer import adam_steps
+from replication.learning.params import Params, per_task, with_params
 from replication.learning.randomness import generator
 from replication.learning.resuming import Resumable
 from replication.music import remi
+
+LISTENING_STEPS, LISTENING_RATE = 50, 0.001
+EXPLANATIONS = "backbone's NLL", "before listening", "after listening"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +41,22 @@ def free_energy(scorer: APML, core: Core, tokens: Tensor) -> np.ndarray:
     """(inaccuracy or complexity, task, row, time), from each row's second token."""
     features, noise = scorer.stage.features(tokens), scorer.noise(tokens, "listening")
     return torch.stack(scorer.free_energy(core, features, noise)[1:]).cpu().numpy()
+
+
+def explained(scorer: APML, prior: Params, tokens: Tensor) -> dict[str, Tensor]:
+    """For each task: is a sound hard to predict, or only unlike what the core has heard?
+
+    The core is scored on half of the rows, before and after it has been trained on the others.
+    """
+    heard, new = tokens.chunk(2, 1)
+    batch = scorer.stage.features(heard), heard, scorer.noise(heard, "adapting")
+    loss, start = scorer.on(scorer.inner_loss, *batch), per_task(prior, len(tokens))
+    (trained,) = adam_steps(
+        lambda _, params: loss(params), LISTENING_STEPS, (start, LISTENING_RATE)
+    )
+    before, after = (scorer.energy(with_params(scorer.untrained, x), new) for x in (start, trained))
+    nll = scorer.stage.nll(scorer.stage.copies(len(tokens)), new)
+    return dict(zip(EXPLANATIONS, (nll, before, after), strict=True))
 
 
 def falls(energy: np.ndarray) -> dict[str, np.ndarray]:
@@ -111,7 +131,12 @@ def run(
     def curves(number: int) -> dict[str, np.ndarray]:
         rows = {k: stage.compute.tensor(x[groups[number]]).long() for k, x in sounds.items()}
         core = with_params(scorer.untrained, per_task(prior, len(rows["music"])))
-        return {k: free_energy(scorer, core, x).mean(2).transpose(1, 0, 2) for k, x in rows.items()}
+        found = {}
+        for kind, tokens in rows.items():
+            found[kind] = free_energy(scorer, core, tokens).mean(2).transpose(1, 0, 2)
+            for name, values in explained(scorer, prior, tokens).items():
+                found[f"{kind}/{name}"] = values.cpu().numpy()
+        return found
 
     with Resumable(output, stage.compute.workers) as work:
         arrays = work.map(scored, len(parts)) | work.map(curves, len(groups))

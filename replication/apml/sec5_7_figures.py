@@ -10,7 +10,7 @@ from sklearn.metrics import silhouette_score
 from replication import command
 from replication.apml import names
 from replication.apml.measurements import Measurements
-from replication.apml.sec5_3_free_energy import falls
+from replication.apml.sec5_3_free_energy import EXPLANATIONS, falls
 from replication.apml.sec5_5_trials import Trial
 from replication.claims import tables
 from replication.claims.figures import BLUE, COLOURS, GREEN, ORANGE, RED, drawing, shared_legend
@@ -38,6 +38,8 @@ def figure1(energies: list[str], out: Outputs) -> None:
             energy = terms.sum(0)
             means = dict(zip(("inaccuracy", "complexity"), map(float, terms.mean(1)), strict=True))
             rows.append({"sound": sound} | means | {k: float(x) for k, x in falls(energy).items()})
+            for name in EXPLANATIONS:
+                rows[-1][name] = float(np.mean([seed[f"{sound}/{name}"] for seed in seeds]))
             smooth = uniform_filter1d(energy, SMOOTHING)
             top.plot(energy, color="0.8", linewidth=0.6, label="Each token")
             top.plot(smooth, color=BLUE, label=f"Mean of {SMOOTHING} tokens")
@@ -48,7 +50,11 @@ def figure1(energies: list[str], out: Outputs) -> None:
         panels[0, 0].set_ylabel("Free energy (nats)")
         panels[1, 0].set_ylabel("Its fall per token")
         shared_legend(figure, panels[0, 0])
-    note = "As the meta-learned core scores them, in nats. Music is chunks of the test styles."
+    note = (
+        "As the meta-learned core scores them, in nats. Music is chunks of the test styles. The "
+        "last two columns are the free energy of half of the chunks, before and after the core is "
+        "trained on the other half."
+    )
     _write(pd.DataFrame(rows), out, "Figure 1: monotony, music and noise", note)
 
 
