@@ -8,13 +8,14 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-from dances import SAVED, dances, folder_with, later
+from dances import dances, folder_with
 from helpers import ROOT, folder_of, tune
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial.distance import cdist, pdist
 
+from benchmarks.reading import SAVED, later
 from replication import compare
 from replication.cli import main
 from replication.errors import FileError

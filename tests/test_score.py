@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pretty_midi
 import pytest
-from dances import BEAT, SAVED, dances, folder_with, scaled
+from dances import dances, folder_with
 from helpers import RELEASED_GENERATOR
 
+from benchmarks.reading import BEAT, SAVED, scaled
 from replication import generate, rank_styles, score
 from replication.cli import main
 from replication.errors import FileError

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from music21 import key as music21_key
 from songs import band, trio
 
+from benchmarks import reading
 from replication.corpora import bundled
 from replication.music import musicianship
 from replication.music.barring import barred
@@ -79,6 +80,17 @@ def test_a_pickup_that_was_saved_on_the_bar_line_is_found(jigs):
     ]
     as_saved = [x.signatures == real.signatures for x, real in zip(saved, jigs, strict=True)]
     assert np.mean(found) > 0.75 > 0.5 > np.mean(as_saved)
+
+
+@pytest.mark.parametrize("way", ["as written", "on a map of 120"])
+def test_most_reels_get_their_true_bar_lines_back_from_midi(way):
+    reels = (read_notation(Path(), tune) for tune in islice(reading.ryans("reel"), 20))
+    rows = [x for reel in reels for x in reading.measured(reel) if x["way"] == way]
+    assert (
+        np.mean([x["bar_lines"] for x in rows])
+        > 0.6
+        > np.mean([x["saved_bar_lines"] for x in rows])
+    )
 
 
 def test_a_recording_that_ignores_its_files_beats_is_barred_and_can_be_mapped_back(jigs):

@@ -5,10 +5,11 @@ from dataclasses import replace
 import mido
 import numpy as np
 import pytest
-from dances import BEAT, SAVED, dances, folder_with, later, scaled
+from dances import dances, folder_with
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from benchmarks.reading import BEAT, SAVED, later, scaled
 from replication.music.midi import write_midi
 from replication.music.notes import Notes, concatenate, undoubled
 from replication.music.pieces import read_pieces

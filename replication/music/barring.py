@@ -48,9 +48,9 @@ def barred(song: Song, trust: float = TRUSTED) -> Barred:
     signature, scale = signature_of(found)
     placed, distinct = np.unique(np.maximum.accumulate(found.notes.onset[first]), return_index=True)
     tempi = Tempi.steady(found.seconds_per_beat / scale)
-    return _moved(
-        replace(song, signatures=(signature,), tempi=tempi), saved[distinct], placed * scale
-    )
+    moved = _moved(replace(song, tempi=tempi), saved[distinct], placed * scale)
+    signatures = (_from_its_downbeat(moved.song.struck, signature),)
+    return replace(moved, song=replace(moved.song, signatures=signatures))
 
 
 def by_the_clock(song: Song) -> Barred:
@@ -110,6 +110,15 @@ def _confirmed(song: Song, trust: float) -> tuple[Signature, ...]:
     odds[0] += trust + SEQUENCED * sequenced
     pickup = int(odds.argmax()) / STEPS
     return (signature._replace(start=pickup and pickup - signature.bar),)
+
+
+def _from_its_downbeat(notes: Notes, signature: Signature) -> Signature:
+    """The standard form finds beats well, but often starts its bars on the wrong one."""
+    first = notes.onset.min()
+    odds = evidence(replace(notes, onset=notes.onset - first), signature)
+    beats = np.arange(0, signature.bar, signature.beat)
+    line = float(beats[odds[np.rint((beats - first) * STEPS).astype(int) % len(odds)].argmax()])
+    return signature._replace(start=line and line - signature.bar)
 
 
 def _found_instead(song: Song) -> Signature | None:
