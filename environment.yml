@@ -26,5 +26,6 @@ dependencies:
       - soundfile==0.14.0
       - soxr==1.2.0
       - symusic==0.6.0
+      - threadpoolctl==3.8.0
       - tokenizers==0.23.3
       - torch==2.16.0

@@ -278,9 +278,9 @@ rule generator:
         "results/logs/generator.log",
     conda:
         ENVIRONMENT
-    threads: 1
+    threads: generator_threads
     resources:
-        **needs(mem_mb=2000, seconds=500),
+        **needs(mem_mb=3000, seconds=900),
     params:
         Options(
             generator_test_options(),
@@ -288,4 +288,4 @@ rule generator:
             resamples=RESAMPLES,
         ),
     shell:
-        f"python -m {QUALITY} write {{params}} --output {{output:q}} --log {{log:q}}"
+        f"python -m {QUALITY} write {{params}} --output {{output:q}} --log {{log:q}} --threads {{threads}}"

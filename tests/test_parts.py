@@ -144,16 +144,11 @@ def test_training_learns_and_its_table_is_written(songs, tmp_path):
     config = Config(**size, seed=0, compute=ComputeConfig(compile=False), descent=descent)
     history = train(book, tmp_path / "weights", config, CPU).history
     assert history[-1]["validation_nll"] < 0.6 * history[0]["validation_nll"]
-    quality.write(
-        book,
-        tmp_path / "weights",
-        Outputs([f"{tmp_path}/t.{x}" for x in ("csv", "md", "tex")]),
-        4,
-        2,
-        0,
-        50,
-    )
-    table = pd.read_csv(tmp_path / "t.csv", index_col="measure")
+    for threads in (1, 2):
+        out = Outputs([f"{tmp_path}/{threads}.{x}" for x in ("csv", "md", "tex")])
+        quality.write(book, tmp_path / "weights", out, 4, 2, 0, 50, threads=threads)
+    assert (tmp_path / "1.csv").read_bytes() == (tmp_path / "2.csv").read_bytes()
+    table = pd.read_csv(tmp_path / "1.csv", index_col="measure")
     assert table.loc["setting", "encore"] == 1 and table.loc["setting", "met"]
     assert table.loc["gain", "held_out"] == 4 and table.loc["copied", "held_out"] == 2
     assert table.loc["copied", "markov"] > table.loc["copied", "encore"]

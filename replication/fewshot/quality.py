@@ -1,7 +1,7 @@
 """Whether the generator writes what a musician can use, beside real music and a Markov chain."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,27 +13,14 @@ from replication.claims.outputs import Outputs
 from replication.corpora.songbook import Songbook
 from replication.errors import EncoreError
 from replication.fewshot import weights
-from replication.fewshot.composer import Composer
 from replication.fewshot.endings import ends_at_home
-from replication.fewshot.markov import chain
 from replication.fewshot.network import Network
-from replication.fewshot.plans import Wishes, new_piece
-from replication.fewshot.scorer import Scorer
-from replication.fewshot.style import Style
-from replication.fewshot.table import about_weights, copy_weights
-from replication.learning.randomness import generator, next_seed
+from replication.fewshot.table import about_weights, copy_weights, for_each
+from replication.fewshot.trials import EXAMPLES, Case, Trial, cases_of, nlls, trials
+from replication.learning.randomness import generator
 from replication.music import musicianship
 from replication.music.bars import Signature
-from replication.music.duplicates import Phrases
-from replication.music.encodings.parts import PITCH, SLOT, as_song
-from replication.music.keys import Key, find_key
-from replication.music.midi import read_song
-from replication.music.song import Song
-from replication.music.song_files import empty_sequence, with_song
-from replication.progress import Progress
 
-EXAMPLES = 3  # pieces
-SCORED = 1000  # notes of each song, from its start
 WRITERS = {
     "real": "Real music",
     "encore": "Encore",
@@ -52,20 +39,6 @@ STYLES = {
 
 
 SCORED_STYLES = "lakh", "collection"
-
-
-class Case(NamedTuple):
-    """Rows of the songbook."""
-
-    song: int
-    examples: list[int]  # of its style
-    others: list[int]  # of another
-
-
-class Trial(NamedTuple):
-    song: Song  # as it is read back from its MIDI file
-    tonic: int
-    examples: list[Song]
 
 
 class Measure(NamedTuple):
@@ -137,6 +110,7 @@ def write(
     seed: int,
     resamples: int,
     split: str = "test",
+    threads: int = 1,
 ) -> None:
     book, network = Songbook.load(tokens), weights.load(checkpoint)
     # A collection has too few held-out pieces to spare, so its examples may be any of the others.
@@ -148,15 +122,15 @@ def write(
     songs, rows = songs.query("held_out or source == 'collection'"), list[dict[str, object]]()
     for style, query in STYLES.items():
         rng = generator(seed, f"quality {style}")
-        if cases := _cases(songs.query(f"{query} and not plain"), pieces, rng):
-            trials = [
-                dict(_trials(network, book, cases[n], rng)) for n in Progress(style, len(cases))
-            ]
-            rows += _measured(style, cases, trials, resamples)
+        if cases := cases_of(songs.query(f"{query} and not plain"), pieces, rng):
+            measures = partial(_measures, network, book, style, seed)
+            found = for_each(style, measures, [*enumerate(cases)], threads)
+            rows += _means(style, cases, found, resamples)
         if style in SCORED_STYLES and (
-            cases := _cases(songs.query(f"{query} and plain"), files, rng)
+            cases := cases_of(songs.query(f"{query} and plain"), files, rng)
         ):
-            rows += _gains(network, book, style, cases, resamples)
+            scores = for_each(f"scoring {style}", partial(nlls, network, book), cases, threads)
+            rows += _gains(style, cases, scores, resamples)
     if not rows:
         raise EncoreError(f"testing needs a style with a {split} piece and another piece")
     frame = pd.DataFrame(rows).assign(**about_weights(checkpoint, network))
@@ -176,74 +150,34 @@ def write(
     copy_weights(checkpoint, out)
 
 
-def _cases(songs: pd.DataFrame, count: int, rng: np.random.Generator) -> list[Case]:
-    """Held-out pieces in turn. The examples never include the same work."""
-    songs = songs.drop_duplicates("title")
-    usable = songs.index[songs["held_out"] & songs["style"].duplicated(keep=False)]
-
-    def some(which: pd.Series) -> list[int]:
-        return rng.permutation(songs.index[which])[:EXAMPLES].tolist()
-
-    cases = []
-    for song in np.resize(rng.permutation(usable), count if len(usable) else 0):
-        same = songs["style"] == songs["style"][song]
-        other = same if same.all() else songs["style"] == rng.choice(songs["style"][~same])
-        cases.append(Case(song, some(same & (songs.index != song)), some(other & ~same)))
-    return cases
+def _measures(
+    network: Network, book: Songbook, style: str, seed: int, numbered: tuple[int, Case]
+) -> dict[str, dict[str, float]]:
+    """Of one case, by measure and writer."""
+    number, case = numbered
+    pieces = dict(trials(network, book, case, generator(seed, f"writing {style}", number)))
+    return {
+        name: {writer: float(measure.of(x)) for writer, x in pieces.items()}
+        for name, measure in MEASURES.items()
+        if style in measure.styles
+    }
 
 
-def _trials(
-    network: Network, book: Songbook, case: Case, rng: np.random.Generator
-) -> Iterator[tuple[str, Trial]]:
-    """One piece by each writer, from the same examples."""
-    # The pieces are stored in the white keys, so each is put into a key of its own first.
-    real, *examples = (
-        as_song(book.song(n), int(rng.integers(-3, 4))) for n in (case.song, *case.examples)
-    )
-    yield "real", Trial(real, find_key(real.pitched, real.sharps).tonic, examples)
-    style, seed = Style.of(examples), next_seed(rng)
-    plan = new_piece(style, Wishes())
-    composer = Composer(network, style, plan)
-    (ours,), (free,) = (composer.compose(seed, rules=rules) for rules in (True, False))
-    events = chain(composer.examples, composer.task.start, composer.task.stop, rng)
-    slots = events[:, SLOT]
-    in_the_piece = np.isin(slots, composer.slots)
-    chained = composer.song(events[in_the_piece])
-    for name, song in {"encore": ours, "no_rules": free, "markov": chained}.items():
-        yield name, Trial(_saved(song, plan.key), plan.key.tonic, examples)
-
-
-def _saved(song: Song, key: Key) -> Song:
-    return read_song("a new piece", bytes(with_song(empty_sequence(song, key), song, {})))
-
-
-def _measured(
-    style: str, cases: list[Case], trials: list[dict[str, Trial]], resamples: int
+def _means(
+    style: str, cases: list[Case], found: list[dict[str, dict[str, float]]], resamples: int
 ) -> Iterator[dict[str, object]]:
-    for name, measure in MEASURES.items():
-        if style in measure.styles:
-            values = pd.DataFrame(
-                [{k: float(measure.of(x)) for k, x in own.items()} for own in trials]
-            )
-            row = values.mean().to_dict() | _mean(values["encore"].to_numpy(), cases, resamples)
-            # Real music has no examples that it should take after.
-            row |= {"real": np.nan} if name == "setting" else {}
-            yield _judged(name, measure.title, style, measure.target, row)
+    for name in found[0]:
+        values = pd.DataFrame([x[name] for x in found])
+        row = values.mean().to_dict() | _mean(values["encore"].to_numpy(), cases, resamples)
+        # Real music has no examples that it should take after.
+        row |= {"real": np.nan} if name == "setting" else {}
+        yield _judged(name, MEASURES[name].title, style, MEASURES[name].target, row)
 
 
 def _gains(
-    network: Network, book: Songbook, style: str, cases: list[Case], resamples: int
+    style: str, cases: list[Case], found: list[list[float]], resamples: int
 ) -> Iterator[dict[str, object]]:
-    nll = []
-    for n in Progress(f"scoring {style}", len(cases)):
-        song = book.song(cases[n].song)
-        start = replace(song, events=song.events[:SCORED])
-        # As in `encore score`, another version of the song is no example.
-        itself = Phrases([song.events[:, PITCH]])
-        sets = (map(book.song, x) for x in ([], cases[n].examples, cases[n].others))
-        unlike = ([x for x in own if not itself.copies(x.events[:, PITCH]).any()] for own in sets)
-        nll.append([Scorer(network, examples).nll(start) for examples in unlike])
-    alone, own, others = np.transpose(nll)
+    alone, own, others = np.transpose(found)
     for name, title, values in [
         ("gain", "Gain from other pieces of the genre or style", alone - own),
         ("lead", "Its lead over the gain from another's", others - own),

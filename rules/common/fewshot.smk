@@ -131,7 +131,7 @@ def generator_options():
 
 
 def generator_threads(w):
-    """No other job runs beside its training, which can use a core for each row of a batch."""
+    """Its training and its table have no job beside them. Training can use a core for each row."""
     return GENERATOR["batch"] if config["compute"]["threads"] == "auto" else THREADS
 
 

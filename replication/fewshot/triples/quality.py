@@ -11,7 +11,7 @@ from replication.errors import EncoreError
 from replication.fewshot import weights
 from replication.fewshot.network import Network
 from replication.fewshot.scorer import Scorer
-from replication.fewshot.table import about_weights, copy_weights
+from replication.fewshot.table import about_weights, copy_weights, for_each
 from replication.fewshot.triples.composing import Composer, undoubled
 from replication.learning.randomness import generator
 from replication.music.copying import Loops
@@ -37,13 +37,14 @@ def write(
     notes: int,
     seed: int,
     resamples: int,
+    threads: int = 1,
 ) -> None:
     corpus, model = Corpus.load(tokens), weights.load(checkpoint)
     rng = generator(seed, "quality collection")
     cases = _cases(corpus, files, rng)
     row = (
         {"source": "collection", "files": len(cases), "pieces": len(cases[:pieces])}
-        | _scored(model, cases, resamples)
+        | _scored(model, cases, resamples, threads)
         | _written(model, cases[:pieces], notes, rng)
     )
     frame = pd.DataFrame([row]).assign(**about_weights(checkpoint, model))
@@ -96,11 +97,11 @@ def _cases(corpus: Corpus, count: int, rng: np.random.Generator) -> list[Case]:
     return cases
 
 
-def _scored(model: Network, cases: list[Case], resamples: int) -> dict[str, float]:
-    nll = [
-        [Scorer(model, examples).nll(cases[n][0]) for examples in ([], *cases[n][1:])]
-        for n in Progress("scoring", len(cases))
-    ]
+def _scored(model: Network, cases: list[Case], resamples: int, threads: int) -> dict[str, float]:
+    def nlls(case: Case) -> list[float]:
+        return [Scorer(model, examples).nll(case[0]) for examples in ([], *case[1:])]
+
+    nll = for_each("scoring", nlls, cases, threads)
     alone, own, other = np.transpose(nll)
     row = {"zero_shot_nll": alone.mean(), "nll": own.mean(), "other_nll": other.mean()}
     return row | bootstrap.mean(other - own, resamples).row("lead") | {"wins": (own < other).mean()}
