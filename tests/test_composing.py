@@ -211,6 +211,15 @@ def test_a_note_held_into_the_span_is_not_cut_short(generate, tmp_path):
         assert [3, 11, 64, 50] in parts_of(piece.files[0])[0].tolist()
 
 
+def test_a_span_in_the_silence_before_the_music_is_refused(generate, tmp_path):
+    notes = played([60, 62] * 6, 8 + np.arange(12), 1, 0)
+    mido.MidiFile(ticks_per_beat=TICKS, tracks=[track(notes)]).save(tmp_path / "in.mid")
+    for span in ("1", "1-2"):
+        with pytest.raises(EncoreError, match=f"in.mid: the span {span} lies outside its music"):
+            generate(infill=tmp_path / "in.mid", span=span)
+    assert generate(infill=tmp_path / "in.mid", span="1-3")[0].notes.onset.min() >= 8
+
+
 def test_a_preview_plays_the_instruments_if_it_can(trios, generate, monkeypatch, tmp_path):
     def channels():
         with wave.open(str(generate(trios, bars=1, wav=True, overwrite=True)[0].files[1])) as sound:

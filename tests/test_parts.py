@@ -127,6 +127,16 @@ def test_rows_hold_only_their_split(songs):
         assert column(records, "is given").any() and column(records, "opens a window")[:, 0].all()
 
 
+def test_a_song_is_never_thinned_to_its_pedal_alone():
+    events = np.array([(24 * n, slot, 60, 9, 16) for n in range(48) for slot in (0, 1, 2, 3, 13)])
+    song = Encoded(events, {0: 0, 1: 0, 2: 0, 3: 0, 13: 129}, (), 0, False)
+    book = Songbook.of(
+        [({"source": "lakh", "style": "", "split": "train", "title": "", "plain": False}, song)]
+    )
+    records = SongRows(book, "train", 8, {}).draw(np.random.default_rng(0), 400)
+    assert set(column(records, "parts").ravel()) == {1, 2, 3, 4}
+
+
 def test_a_variant_of_a_held_out_piece_is_kept_out_of_training(songs, tmp_path):
     variant = songs[0].transposed(3)
     variant.notes.pitch[20:72:13] += 2

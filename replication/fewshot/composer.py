@@ -51,7 +51,9 @@ class Composer:
         """The new notes of each sample. Their parts are `players`."""
         plan = self.plan
         heights = {slot: self.parts[slot].height + self.shift for slot in self.task.free}
-        habits = Habits.of(self.examples, heights, self.user) if rules else None
+        bars = self.task.brief.bars
+        bar = round(bars.signature(bars.number(plan.start)).bar * TICKS) if plan.signatures else 0
+        habits = Habits.of(self.examples, heights, bar, self.user) if rules else None
         for numbers in batched(range(samples), AT_ONCE, strict=False):
             drafts = [
                 Draft(

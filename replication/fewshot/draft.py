@@ -99,7 +99,9 @@ class Draft:
             return tokens >= 0, rules.habits.velocities if rules else 0
         if field == 3:
             slots = self._on_this_tick()
-            return self._advances(bool(slots.any())), rules.advance(slots) if rules else 0
+            return self._advances(bool(slots.any())), rules.advance(
+                slots, bool(self.known)
+            ) if rules else 0
         return self._slots(self.tokens[3]), rules.slot(self.tokens[3]) if rules else 0
 
     def _advances(self, can_stay: bool) -> np.ndarray:

@@ -15,6 +15,7 @@ from replication.music.notes import SECONDS_PER_BEAT
 from replication.music.song import DRUMS, PEDAL, Song
 
 MAX_BARS = 2000
+SHORTEST_SPAN = 1 / 8  # quarter notes
 NEAR_THE_TOP = 5  # semitones: how much more readily a user's part stands for the examples' top one
 
 
@@ -120,16 +121,10 @@ def infill(own: OwnMusic, wishes: Wishes, span: str | None, part: str | None) ->
     # A part that rests there goes on resting, unless all do.
     playing = set(notes.track[(start <= notes.onset) & (notes.onset < stop)].tolist())
     chosen = [n for n in chosen if n in playing] or chosen
-    start = max(start, song.struck.onset.min())
-    return _inside(
-        own,
-        wishes,
-        players(song, 0, first=chosen),
-        chosen,
-        [],
-        start,
-        min(stop, song.struck.release.max()),
-    )
+    start, stop = max(start, song.struck.onset.min()), min(stop, song.struck.release.max())
+    if stop - start < SHORTEST_SPAN:
+        raise FileError(own.path, f"the span {span} lies outside its music; choose other bars")
+    return _inside(own, wishes, players(song, 0, first=chosen), chosen, [], start, stop)
 
 
 def _inside(

@@ -6,7 +6,7 @@ from replication.corpora.songbook import Songbook
 from replication.errors import EncoreError
 from replication.fewshot.records import RELATION, window
 from replication.fewshot.tracker import OTHER_PIECE, SAME_PIECE
-from replication.music.encodings.parts import PITCHED_SLOTS, SLOT, TICK, TICKS, Encoded
+from replication.music.encodings.parts import PEDAL_SLOT, PITCHED_SLOTS, SLOT, TICK, TICKS, Encoded
 
 SHORTEST, LONGEST = 40, 448  # windows, in notes
 # The chances that a row is in another key, or is not told which windows are of one piece,
@@ -71,7 +71,7 @@ def _thinned(song: Encoded, rng: np.random.Generator) -> Encoded:
         return song
     counts = np.bincount(song.events[:, SLOT])
     slots = rng.permutation(np.flatnonzero(counts >= SHORTEST))[: rng.integers(1, 5)]
-    return song.only(slots.tolist()) if len(slots) else song
+    return song.only(slots.tolist()) if (slots != PEDAL_SLOT).any() else song
 
 
 def _span(

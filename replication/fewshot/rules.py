@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from replication.fewshot.texture import Density, Placed, Texture, placed_parts
 from replication.fewshot.tracker import FIELDS, LONGEST_ADVANCE, Tracker
 from replication.music.copying import Copies, Loops
 from replication.music.encodings.parts import (
@@ -27,6 +28,7 @@ from replication.music.encodings.parts import (
 )
 
 AGAINST = -60.0
+LEANING = AGAINST / 4  # the most that the texture takes away, so that it overrules no other rule
 LEAST_ODDS = 0.02  # a token this much less likely than the likeliest is nearly always a wrong note
 LONGEST_COPY = 16  # notes, after which the next chord must begin differently
 PERIODS = 16  # notes: the longest figure that may not go round for longer than in the examples
@@ -52,22 +54,29 @@ class Habits:
     in_voices: bool  # whether there are several parts, and each is one line
     unbroken: bool  # whether such voices hardly ever rest
     independent: bool  # whether the outer ones avoid parallel fifths and octaves
+    texture: Texture
 
     @classmethod
     def of(
-        cls, songs: Sequence[Encoded], heights: Mapping[int, float], user: Encoded | None = None
+        cls,
+        songs: Sequence[Encoded],
+        heights: Mapping[int, float],
+        bar: int,
+        user: Encoded | None = None,
     ) -> "Habits":
         """A slot takes its range and chords from the part of each song that lies nearest to it, and
-        from what it plays in the `user`'s music."""
+        from what it plays in the `user`'s music. The new bars last `bar` ticks."""
         everything = [*songs, user] if user else songs
         events = np.concatenate([song.events for song in everything])
         classes = np.isin(TOKENS % 12, events[events[:, SLOT] < PITCHED_SLOTS, PITCH] % 12)
-        parts = [[x.played_by(slot) for slot in x.programs] for x in songs]
-        pitches, durations, chords, loops = {}, {}, {}, {}
+        # In a user's music, the parts that are written were asked for, and so should not rest.
+        parts = [placed_parts(song, bar, while_playing=bool(user)) for song in songs]
+        users = placed_parts(user, bar, while_playing=True) if user else {}
+        pitches, durations, chords, loops, models = {}, {}, {}, {}, {}
         for slot, height in heights.items():
-            alike = [x for own in parts if (x := _nearest(own, slot, height)) is not None]
-            if user and slot in user.programs:
-                alike.append(user.played_by(slot))
+            models[slot] = [x for own in parts if (x := _nearest(own, slot, height))]
+            models[slot] += [users[slot]] if slot in users else []
+            alike = [x.events for x in models[slot]]
             played = np.concatenate(alike)
             low, high = played[:, PITCH].min() - RANGE_MARGIN, played[:, PITCH].max() + RANGE_MARGIN
             in_range = classes & (low <= TOKENS) & (high >= TOKENS)
@@ -93,8 +102,10 @@ class Habits:
             loops,
             any(np.diff(x.events[:, TICK]).max(initial=0) > LONGEST_ADVANCE for x in songs),
             in_voices,
-            in_voices and all(_sounding(x) > UNBROKEN for own in parts for x in own if len(x)),
+            in_voices
+            and all(_sounding(x.events) > UNBROKEN for own in parts for x in own.values()),
             in_voices and np.concatenate([[False], *map(_parallels, songs)]).mean() < IN_PARALLEL,
+            Texture(models, bar),
         )
 
 
@@ -107,28 +118,41 @@ class Rules:
         self.habits, self.copies, self.tracker = habits, copies, tracker
         self.span, self.struck, self.heard = span[:PATIENCE], -1, {PEDAL_SLOT}
         self.loops = {slot: Loops() for slot in habits.loops}
+        self.density = Density(habits.texture.rates, span.start)
         self.outer = max((x for x in tracker.brief.programs if x < PITCHED_SLOTS), default=0)
 
     def pitch(self) -> np.ndarray:
-        scores = self.habits.pitches[self.tracker.slot]
+        scores = self.habits.pitches[self.tracker.slot] + self.habits.texture.pitch(self.tracker)
         if self.tracker.slot < PITCHED_SLOTS:
             banned = np.array([*self._copying(), *self._looping(), *self._in_parallel()], np.int64)
-            scores = scores.copy()
             scores[banned[(banned >= 0) & (banned < len(TOKENS))]] += AGAINST
         return scores
 
     def duration(self) -> np.ndarray:
-        return self.habits.durations[self.tracker.slot]
+        slot = self.tracker.slot
+        return self.habits.durations[slot] + self.habits.texture.durations[slot]
 
-    def advance(self, slots: np.ndarray) -> np.ndarray:
+    def advance(self, slots: np.ndarray, after_given: bool) -> np.ndarray:
         """`slots` is a mask of those that could follow on this tick."""
+        self.next_note = self.habits.texture.next_note(self.tracker, after_given)
+        self.next_note += self.density.next_note(self.tracker.tick)
         scores = self.habits.onsets[(self.tracker.tick - self.tracker.line + TOKENS) % TICKS]
-        scores[0] = 0 if (self.slot(0)[slots] > AGAINST / 2).any() else AGAINST
-        if self.habits.unbroken and (due := self._due()):
-            scores[max(min(due.values()) - self.tracker.tick, 0) + 1 :] = AGAINST
-        return scores
+        scores[0] = 0 if (self._slots(0)[slots] > AGAINST / 2).any() else AGAINST
+        if self.habits.in_voices:
+            tick, given = self.tracker.tick, self.tracker.next_given
+            due = max(min(self._due().values()) - tick, 0)
+            # Until a voice's note ends, only a given note can come.
+            scores[1 : max(min(due, given[TICK] - tick) if given else due, 1)] = AGAINST
+            if self.habits.unbroken:
+                scores[due + 1 :] = AGAINST
+        return scores + self.next_note[:, [*self.habits.chords]].max(1).clip(LEANING)
 
     def slot(self, advance: int) -> np.ndarray:
+        """For the note whose `advance` was just drawn."""
+        scores = self.next_note[advance]
+        return self._slots(advance) + (scores - scores.max()).clip(LEANING)
+
+    def _slots(self, advance: int) -> np.ndarray:
         tracker, scores = self.tracker, np.zeros(FIELDS[-1])
         tick = tracker.tick + advance
         for slot, most in self.habits.chords.items():
@@ -147,6 +171,7 @@ class Rules:
 
     def follow(self, pitch: int) -> None:
         self.heard.add(self.tracker.slot)
+        self.density.written[self.tracker.slot] += 1
         if self.tracker.slot < PITCHED_SLOTS:
             self.loops[self.tracker.slot].follow(pitch)
             self.struck = self.tracker.tick
@@ -208,10 +233,10 @@ def _longest_loops(lines: list[np.ndarray]) -> np.ndarray:
     return longest
 
 
-def _nearest(parts: list[np.ndarray], slot: int, height: float) -> np.ndarray | None:
+def _nearest(parts: Mapping[int, Placed], slot: int, height: float) -> Placed | None:
     kind = max(slot, PITCHED_SLOTS - 1)
-    alike = [x for x in parts if len(x) and max(x[0, SLOT], PITCHED_SLOTS - 1) == kind]
-    return min(alike, key=lambda x: abs(x[:, PITCH].mean() - height), default=None)
+    alike = [part for own, part in parts.items() if max(own, PITCHED_SLOTS - 1) == kind]
+    return min(alike, key=lambda x: abs(x.events[:, PITCH].mean() - height), default=None)
 
 
 def _only(allowed: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The pictures that the commands draw."""
 
 import os
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -33,30 +34,38 @@ PARTS = (
     "#117733",
     "#000000",
 )
+AROUND = 32  # quarter notes of the user's music that are shown on each side of the new
 
 
 def song_roll(song: Song, given: int, path: str | Path) -> None:
-    """A colour for each part, and drums in a strip below. The first `given` notes are grey."""
+    """A colour for each part, and drums in a strip below. The first `given` notes are grey, and
+    only those near the others are shown."""
     notes, drums = song.notes, song.programs == DRUMS
-    end = float(song.struck.release.max())
-    width = np.clip(max(len(notes) / 60, end / 8), 9, 40)
+    # A drum's length means nothing, and is often too short to see.
+    notes = replace(notes, duration=np.where(drums, 0.2, notes.duration))
+    new = np.arange(len(notes)) >= given
+    start, end = 0.0, float(song.struck.release.max())
+    if given and new.any():
+        start = max(notes.onset[new].min() - AROUND, start)
+        end = min(notes.release[new].max() + AROUND, end)
+    seen = np.sum((start <= notes.onset) & (notes.onset < end))
+    width = np.clip(max(seen / 60, (end - start) / 8), 9, 40)
     figure = Figure(figsize=(float(width), 4.5 + drums.any()), layout="constrained")
     strips = [x for x in (song.programs < DRUMS, drums) if x.any()]
     rows = figure.subplots(
         len(strips), sharex=True, squeeze=False, height_ratios=[4, 1][: len(strips)]
     )[:, 0]
-    new = np.arange(len(notes)) >= given
     playing = [n for n in np.unique(notes.track[new]) if song.parts[n].program != PEDAL]
     palette = dict(zip(playing, cycle(PARTS)))
     colours = np.where(new, [palette.get(n, GREY) for n in notes.track], GREY)
     for axes, shown in zip(rows, strips, strict=True):
         draw_notes(axes, notes[shown], colours[shown])
-        axes.set(xlim=(0, end), xlabel="")
+        axes.set(xlim=(start, end), xlabel="")
         if shown is drums:
             axes.set(yticks=[], ylabel="Drums")
     rows[-1].set_xlabel("Beat")
     if song.signatures:
-        _draw_bars(list(rows), song.bars, end)
+        _draw_bars(list(rows), song.bars, start, end)
     labels = [("Your file", GREY)] * bool(given) + [
         (song.parts[n].name, palette[n]) for n in playing
     ]
@@ -78,14 +87,15 @@ def draw_notes(axes: Axes, notes: Notes, colours: Any) -> None:
     axes.set_axisbelow(True)
 
 
-def _draw_bars(rows: list[Axes], bars: Bars, end: float) -> None:
+def _draw_bars(rows: list[Axes], bars: Bars, start: float, end: float) -> None:
     count = bars.number(bars.next_line(end))
-    numbers = range(int(bars.start(0) < 0), count, max(count // 40, 1))
+    first = bars.number(bars.next_line(start))
+    numbers = range(first, count, max((count - first) // 40, 1))
     for axes in rows:
         axes.grid(axis="x", color="0.8")
     labels = [str(n + (bars.start(0) >= 0)) for n in numbers]
     rows[-1].set_xticks([bars.start(n) for n in numbers], labels)
-    rows[-1].set(xlabel="Bar", xlim=(0, bars.start(count)))
+    rows[-1].set(xlabel="Bar", xlim=(start, bars.start(count)))
 
 
 def distance_curves(comparison: Comparison, names: list[str], path: str | Path) -> None:
