@@ -10,6 +10,7 @@ import pytest
 import torch
 from helpers import RELEASED_GENERATOR, ROOT, folder_of, planned, snakemake, tune
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.utils import parameters_to_vector
 
 from benchmarks import stock_models
 from replication import generate
@@ -122,19 +123,24 @@ def test_context_and_gradient_methods_start_as_one_network():
 
 
 def test_mamls_gradient_on_our_network_is_that_of_finite_differences():
-    def slope(name):
-        method = build(name, OURS | INNER | {"network": "encore"})
-        grads = chunked_gradient(method.loss, Compute(), 2)(weights, SUPPORT, QUERY)[1]
-        return sum((grad * x).sum() for grad, x in zip(grads, weights.values(), strict=True))
-
-    maml = build("maml", OURS | INNER | {"network": "encore"})
+    maml, fomaml = (build(x, OURS | INNER | {"network": "encore"}) for x in ("maml", "fomaml"))
     weights = some_weights(maml)
-    up, down = (
-        maml.loss({k: (x * scale).requires_grad_() for k, x in weights.items()}, SUPPORT, QUERY)
-        for scale in (1.005, 0.995)
+    second, first = (
+        parameters_to_vector(chunked_gradient(x.loss, Compute(), 2)(weights, SUPPORT, QUERY)[1])
+        for x in (maml, fomaml)
     )
-    expected = pytest.approx((up - down).item() / 0.01, rel=0.003)
-    assert slope("maml").item() == expected and slope("fomaml").item() != expected
+    # This way the two differ most, and the loss changes by far more than float32's rounding.
+    direction = (second - first) / (second - first).norm() + first / first.norm() / 4
+
+    def loss(step):
+        parts = (step * direction).split([x.numel() for x in weights.values()])
+        moved = {
+            k: x + part.view_as(x) for (k, x), part in zip(weights.items(), parts, strict=True)
+        }
+        return maml.loss({k: x.requires_grad_() for k, x in moved.items()}, SUPPORT, QUERY).item()
+
+    expected = pytest.approx((loss(0.002) - loss(-0.002)) / 0.004, rel=0.003)
+    assert (second @ direction).item() == expected != (first @ direction).item()
 
 
 def test_the_fewest_steps_that_are_nearly_best_are_chosen():
