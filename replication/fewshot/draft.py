@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from replication.fewshot.records import LOOK_AHEAD, REST, Record, follow
-from replication.fewshot.rules import LEAST_ODDS, TOKENS, Habits, Rules
+from replication.fewshot.rules import LEAST_ODDS, Habits, Rules
+from replication.fewshot.texture import TOKENS
 from replication.fewshot.tracker import FIELDS, LONGEST_ADVANCE, NEVER, Brief, Event, Tracker
 from replication.music.copying import Copies
 from replication.music.encodings.parts import PEDAL_SLOT, REST_SLOT, TICK, TICKS
@@ -99,9 +100,8 @@ class Draft:
             return tokens >= 0, rules.habits.velocities if rules else 0
         if field == 3:
             slots = self._on_this_tick()
-            return self._advances(bool(slots.any())), rules.advance(
-                slots, bool(self.known)
-            ) if rules else 0
+            scores = rules.advance(slots, bool(self.known)) if rules else 0
+            return self._advances(bool(slots.any())), scores
         return self._slots(self.tokens[3]), rules.slot(self.tokens[3]) if rules else 0
 
     def _advances(self, can_stay: bool) -> np.ndarray:

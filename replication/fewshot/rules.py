@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from replication.fewshot.texture import Density, Placed, Texture, placed_parts
+from replication.fewshot.texture import TOKENS, Density, Placed, Texture, placed_parts
 from replication.fewshot.tracker import FIELDS, LONGEST_ADVANCE, Tracker
 from replication.music.copying import Copies, Loops
 from replication.music.encodings.parts import (
@@ -37,7 +37,6 @@ IN_PARALLEL = 0.15  # of their moves: outer voices with more fifths and octaves 
 UNBROKEN = 0.9  # of its time: a voice that sounds for more never rests in the new music
 # A part that has not yet played gets a bonus, which is whole after so many ticks or at the end.
 WAITING, PATIENCE = 12, 32 * TICKS
-TOKENS = np.arange(128)
 
 
 @dataclass(frozen=True)

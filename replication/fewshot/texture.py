@@ -59,12 +59,11 @@ def placed_parts(song: Encoded, bar: int, while_playing: bool) -> dict[int, Plac
     lines, ends = np.array([[song.line(n), song.line(n + 1)] for n in played.tolist()]).T
     fits = (ends - lines == bar) & bool(song.signatures)
     places = np.where(fits[which], (ticks - lines[which]).clip(0, bar - 1), -1)
-    parts = {}
+    parts, lengths = {}, ends - lines
     for slot in np.unique(slots).tolist():
-        counted = np.unique(which[slots == slot] if while_playing else which)
-        parts[slot] = Placed(
-            song.events[slots == slot], places[slots == slot], (ends - lines)[counted]
-        )
+        own = slots == slot
+        counted = lengths[np.unique(which[own])] if while_playing else lengths
+        parts[slot] = Placed(song.events[own], places[own], counted)
     return parts
 
 
