@@ -85,6 +85,8 @@ class Draft:
             if task.loops and len(self.given) < LOOK_AHEAD:
                 self.given.append([tracker.tick + task.stop - task.start, *self.events[-1][1:]])
         self.guesses = tracker.sound(*self.tokens)
+        if self.rules:
+            self.leanings = self.rules.leanings(after_given=bool(self.known))
 
     def _options(self, field: int) -> tuple[np.ndarray, np.ndarray | int]:
         """A mask over the field's tokens, and what the rules add to them."""
@@ -100,9 +102,10 @@ class Draft:
             return tokens >= 0, rules.habits.velocities if rules else 0
         if field == 3:
             slots = self._on_this_tick()
-            scores = rules.advance(slots, bool(self.known)) if rules else 0
+            scores = rules.advance(slots, self.leanings) if rules else 0
             return self._advances(bool(slots.any())), scores
-        return self._slots(self.tokens[3]), rules.slot(self.tokens[3]) if rules else 0
+        advance = self.tokens[3]
+        return self._slots(advance), rules.slot(advance, self.leanings) if rules else 0
 
     def _advances(self, can_stay: bool) -> np.ndarray:
         tick, given, task = self.tracker.tick, self.tracker.next_given, self.task

@@ -131,10 +131,13 @@ class Rules:
         slot = self.tracker.slot
         return self.habits.durations[slot] + self.habits.texture.durations[slot]
 
-    def advance(self, slots: np.ndarray, after_given: bool) -> np.ndarray:
+    def leanings(self, after_given: bool) -> np.ndarray:
+        """What the examples' texture says of the next note's (advance, slot)."""
+        rhythm = self.habits.texture.next_note(self.tracker, after_given)
+        return rhythm + self.density.next_note(self.tracker.tick)
+
+    def advance(self, slots: np.ndarray, leanings: np.ndarray) -> np.ndarray:
         """`slots` is a mask of those that could follow on this tick."""
-        self.next_note = self.habits.texture.next_note(self.tracker, after_given)
-        self.next_note += self.density.next_note(self.tracker.tick)
         scores = self.habits.onsets[(self.tracker.tick - self.tracker.line + TOKENS) % TICKS]
         scores[0] = 0 if (self._slots(0)[slots] > AGAINST / 2).any() else AGAINST
         if self.habits.in_voices:
@@ -144,11 +147,10 @@ class Rules:
             scores[1 : max(min(due, given[TICK] - tick) if given else due, 1)] = AGAINST
             if self.habits.unbroken:
                 scores[due + 1 :] = AGAINST
-        return scores + self.next_note[:, [*self.habits.chords]].max(1).clip(LEANING)
+        return scores + leanings[:, [*self.habits.chords]].max(1).clip(LEANING)
 
-    def slot(self, advance: int) -> np.ndarray:
-        """For the note whose `advance` was just drawn."""
-        scores = self.next_note[advance]
+    def slot(self, advance: int, leanings: np.ndarray) -> np.ndarray:
+        scores = leanings[advance]
         return self._slots(advance) + (scores - scores.max()).clip(LEANING)
 
     def _slots(self, advance: int) -> np.ndarray:
