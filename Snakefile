@@ -13,6 +13,7 @@ from replication.files import read_yaml
 from replication.learning.gpus import gpu_jobs, has_nvidia_gpu
 from replication.workflow import console, machine, settings
 from replication.workflow.ledger import Ledger
+from replication.workflow.recorded import recorded_settings
 from replication.workflow.results import plain_errors
 
 HOME = Path(workflow.basedir)
@@ -26,9 +27,11 @@ configfile: HOME / "config/fewshot.yaml"
 
 with plain_errors():
     config.update(typed := settings.as_typed(config, workflow.config_settings.config_args))
-    layers = config, read_yaml(HOME / "config/demo.yaml"), workflow.config_settings.overwrite_config
-    small = settings.checked(settings.layered(*layers, typed), HOME / "config/schema.yaml")
-    config.update(settings.checked(config, HOME / "config/schema.yaml"))
+    given = workflow.config_settings.overwrite_config, typed
+    small = settings.layered(config, read_yaml(HOME / "config/demo.yaml"), *given)
+    full = settings.layered(config, recorded_settings(config), *given)
+    small, full = (settings.checked(x, HOME / "config/schema.yaml") for x in (small, full))
+    config.update(full)
 machine.prepare_environment(
     DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 )

@@ -237,7 +237,7 @@ APML_ITEMS = {
     "quality": (
         "how good the backbone and judges are",
         "sec5_1_setup quality",
-        TASKS | JUDGES | MEASURED,
+        TASKS | JUDGES | {"measured": result("apml_measure", seed=APML["seeds"])},
     ),
     "costs": (
         "each method's time",
@@ -293,7 +293,11 @@ for name, (shows, function, inputs, *more) in APML_ITEMS.items():
     getattr(rules, f"apml_{name}").rule.docstring = f"APML, {name}: {shows}."
 
 
-APML_SHOWN = outputs_of(*(f"apml_{name}" for name in APML_ITEMS))
+# These need the music or the models, which a recorded run does not keep.
+NOT_REBUILT = {"sources", "tasks", "quality", "costs", "figure4", "figure5", *APML["cases"]}
+APML_SHOWN = outputs_of(
+    *(f"apml_{x}" for x in APML_ITEMS if not (APML_RUN.is_read and x in NOT_REBUILT))
+)
 
 
 use rule provenance as apml_provenance with:

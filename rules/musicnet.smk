@@ -185,7 +185,7 @@ rule musicnet_gains:
     """MusicNet: what fine-tuning gains, by minutes of music."""
     input:
         **PRECISION,
-        table1=table("table1", "musicnet")[0],
+        table1=MUSICNET_RUN.input("recordings.csv", lambda w: table("table1", "musicnet")[0]),
     output:
         table("gains", "musicnet") + figure("gains", "musicnet"),
     log:
@@ -296,7 +296,9 @@ rule musicnet_excerpts:
         "python -m replication.musicnet.excerpts write {params} --output {output:q} --log {log:q}"
 
 
-TABLES = ["table1", "table2", "gains", "verdicts"] + ["table3"] * (len(COMPOSERS) > 5)
+# Table 1 needs the recordings, which a recorded run does not keep.
+TABLES = ["table1"] * (not MUSICNET_RUN.is_read) + ["table2", "gains", "verdicts"]
+TABLES += ["table3"] * (len(COMPOSERS) > 5)
 MUSICNET_SHOWN = outputs_of(*(f"musicnet_{name}" for name in TABLES))
 
 

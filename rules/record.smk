@@ -9,8 +9,14 @@ RECORDED = {
         outputs_of(*SHOWN, "details", "provenance", "report") + [beside_tables("spot_check.csv")],
         each(MUML_WEIGHTS, named=weights_of),
     ),
-    "record_apml": (APML_SHOWN + outputs_of("apml_provenance"), {}),
-    "record_musicnet": (MUSICNET_SHOWN + outputs_of("musicnet_provenance"), {}),
+    "record_apml": (
+        APML_SHOWN + outputs_of("apml_provenance"),
+        APML_RUN.to_keep(*outputs_of("apml_provenance")),
+    ),
+    "record_musicnet": (
+        MUSICNET_SHOWN + outputs_of("musicnet_provenance"),
+        MUSICNET_RUN.to_keep(*outputs_of("musicnet_provenance")),
+    ),
     "record_musicnet_excerpts": (outputs_of("musicnet_excerpts", "musicnet_transcription"), {}),
     "record_leaderboard": (
         outputs_of("leaderboard", "leaderboard_shots", "leaderboard_provenance"),

@@ -126,6 +126,13 @@ CODE = [
 ]
 
 
+def copy_code(folder):
+    folder.mkdir(exist_ok=True)
+    for name in CODE:
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, folder / name)
+    return folder
+
+
 class Copy:
     """Of the code and the demo's results, as if `.snakemake/` had been removed."""
 
@@ -133,10 +140,7 @@ class Copy:
         self.root = shutil.copytree(
             demo, folder / "copy", ignore=shutil.ignore_patterns(".snakemake")
         )
-        for name in CODE:
-            (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(
-                ROOT / name, self.root / name
-            )
+        copy_code(self.root)
 
     def run(self, *arguments, **options):
         return snakemake(self.root, *arguments, root=self.root, **options)

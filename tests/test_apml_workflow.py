@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, parsed, planned, rules_run, snakemake
+from helpers import ROOT, copy_code, parsed, planned, rules_run, snakemake
 
 from replication import node
 from replication.apml import controls, names, verdicts
@@ -82,6 +82,28 @@ def test_measurements_come_home_without_checkpoints_and_nothing_trains_again(
     assert "demo_apml_table1" in rules_run(dry_run) and not re.search(
         "output: .*(checkpoints|samples)", dry_run
     )
+
+
+def test_recorded_measurements_give_the_same_tables_and_train_nothing(demo, tmp_path):
+    root, made = copy_code(tmp_path), demo[0] / "demo"
+    kept = root / "tables/recorded/apml/measurements"
+    shutil.rmtree(kept, ignore_errors=True)
+    kept.mkdir()
+    shutil.copy(*made.glob("results/metrics/*"), kept / "seed0-metrics.csv.gz")
+    shutil.copy(*made.glob("results/samples/*-energies-*"), kept / "seed0-energies.npz")
+    shutil.copy(made / "tables/apml/demo_provenance.json", kept / "provenance.json")
+    # Those are the places that `record_apml` gives them.
+    places = parsed(tmp_path, apml={"seeds": [0]}).rules.record_apml.input.keys()
+    assert {x.rpartition("/")[2] for x in places} - {"files"} == {
+        x.name.partition(".")[0] for x in kept.iterdir()
+    }
+
+    options = {"config": ["weights=recorded"], "root": root}
+    pending = rules_run(snakemake(root, "apml", "-n", **options))
+    assert {"apml_table1", "apml_controls", "apml_figure1"} <= pending
+    assert not pending & {"apml_encode", "apml_pretrain", "apml_trial", "apml_measure"}
+    snakemake(root, "apml_verdicts", **options)
+    assert pd.read_csv(root / "tables/apml/verdicts.csv").equals(table(demo, "verdicts"))
 
 
 def test_a_nodes_jobs_need_few_packages(demo):

@@ -1,11 +1,12 @@
 import io
+import json
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import CPU, ROOT, parsed, planned, rules_run, snakemake
+from helpers import CPU, ROOT, copy_code, parsed, planned, rules_run, snakemake
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -254,17 +255,26 @@ def test_only_the_papers_settings_count_as_its_scale(tmp_path):
     assert "synthesised" in scale(audio="synthesised")
 
 
-def test_the_workflow_runs_on_a_folder_in_the_official_layout(noise, tmp_path):
-    data = shutil.copytree(noise[0].parent, tmp_path / "my data")
+SMALL = "musicnet={composers: [Bach], bases: [published], run: [1], models: {model1: {steps: 2}}}"
+
+
+@pytest.fixture(scope="module")
+def recorded(noise, tmp_path_factory):
+    """A copy of the code, in which a small run on data in the official layout is recorded."""
+    root = copy_code(tmp_path_factory.mktemp("recorded"))
+    data = shutil.copytree(noise[0].parent, root / "my data")
     folder = data / "musicnet/published_weights" / WEIGHTS_FOLDERS[1]
     folder.mkdir(parents=True)
     for name, weight in Model(MODELS[1]).state_dict().items():
         np.save(folder / f"{name}.npy", 1e4 * weight.numpy())
-    small = (
-        "musicnet={composers: [Bach], bases: [published], run: [1], models: {model1: {steps: 2}}}"
-    )
-    snakemake(tmp_path, "musicnet", config=[f"data={data}", small])
-    table = pd.read_csv(tmp_path / "tables/musicnet/table2.csv", index_col="experiment")
+    shutil.rmtree(root / "tables/recorded/musicnet")
+    (root / "README.md").touch()
+    snakemake(root, "musicnet", "record_musicnet", config=[f"data={data}", SMALL], root=root)
+    return root
+
+
+def test_the_workflow_runs_on_a_folder_in_the_official_layout(recorded, tmp_path):
+    table = pd.read_csv(recorded / "tables/musicnet/table2.csv", index_col="experiment")
     assert table["tested_in_base_training"].to_dict() == {
         "reset": 0,
         "original": 1,
@@ -274,27 +284,48 @@ def test_the_workflow_runs_on_a_folder_in_the_official_layout(noise, tmp_path):
     assert set(table["audio"]) == {"official"} and table["average_precision"].between(0, 0.2).all()
     assert (
         not table["learned"]["reset"]
-        and "did not learn" in (tmp_path / "tables/musicnet/gains.md").read_text()
+        and "did not learn" in (recorded / "tables/musicnet/gains.md").read_text()
     )
-    assert "not run" in (tmp_path / "tables/musicnet/table2.md").read_text()
-    judged = pd.read_csv(tmp_path / "tables/musicnet/verdicts.csv")
+    assert "not run" in (recorded / "tables/musicnet/table2.md").read_text()
+    judged = pd.read_csv(recorded / "tables/musicnet/verdicts.csv")
     assert set(judged["verdict"]) == {"not_comparable", "not_run"}
 
     def pending(place):
-        return rules_run(snakemake(tmp_path, "musicnet", "-n", config=[f"data={place}", small]))
+        config = [f"data={place}", SMALL]
+        return rules_run(snakemake(recorded, "musicnet", "-n", config=config, root=recorded))
 
     # The same recordings elsewhere change nothing. Other labels, audio or weights do.
-    moved = shutil.copytree(data, tmp_path / "moved", copy_function=shutil.copy)
+    moved = shutil.copytree(recorded / "my data", tmp_path / "moved", copy_function=shutil.copy)
     assert not pending(moved)
     for file in (
         "train_labels/2.csv",
         "train_data/2.wav",
-        f"{folder.relative_to(data / 'musicnet')}/w.npy",
+        f"published_weights/{WEIGHTS_FOLDERS[1]}/w.npy",
     ):
         original = (path := moved / "musicnet" / file).read_bytes()
         path.write_bytes(original[:-2] + b"0\n")
         assert {"musicnet_train", "musicnet_table2"} <= pending(moved)
         path.write_bytes(original)
+
+
+def test_the_recorded_measurements_give_the_same_tables_with_no_data(recorded, tmp_path):
+    printed = snakemake(tmp_path, "musicnet", config=["weights=recorded"], root=recorded)
+    assert not rules_run(printed) & {"musicnet_index", "musicnet_train", "musicnet_evaluate"}
+    ours, theirs = tmp_path / "tables/musicnet", recorded / "tables/recorded/musicnet"
+    for name in ("table2.csv", "gains.csv", "gains.md", "verdicts.csv"):
+        assert (ours / name).read_bytes() == (theirs / name).read_bytes()
+    listed = json.loads((ours / "provenance.json").read_text())["results_from_other_code"]
+    assert listed == ["model1-published.csv.gz", "recordings.csv"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "named"),
+    [("musicnet={models: {model1: {steps: 3}}}", "musicnet.models"), ("seeds=[1]", "seeds")],
+)
+def test_they_do_not_pass_for_a_run_with_other_settings(recorded, tmp_path, setting, named):
+    options = {"config": ["weights=recorded", setting], "root": recorded, "succeeds": False}
+    printed = snakemake(tmp_path, "musicnet", "-n", **options)
+    assert named in printed.partition("the recorded run has another")[2]
 
 
 @needs_fluidsynth

@@ -14,8 +14,8 @@ from replication.files import copy, write_text
 
 def keep(files: list[str], output: str, root: str, named: dict[str, str] | None = None) -> None:
     """The files in `named` are by their place under `root`, without its ending."""
-    places = {file: Path(root, _place(file)) for file in files}
-    for file, place in places.items():
+    places = [(file, Path(root, _place(file))) for file in files]
+    for file, place in places:
         if file.endswith("provenance.json") and place.exists():
             ours, recorded = (json.loads(x.read_bytes())["settings"] for x in (Path(file), place))
             if less := list(shortfalls(ours, recorded)):
@@ -23,11 +23,12 @@ def keep(files: list[str], output: str, root: str, named: dict[str, str] | None 
                     f"this run falls short of the recorded one: {', '.join(less)}. "
                     f"To record it all the same, delete {place} first"
                 )
-    places |= {file: Path(root, name + Path(file).suffix) for name, file in (named or {}).items()}
-    for file, place in places.items():
+    for name, file in (named or {}).items():
+        places.append((file, Path(root, name + "".join(Path(file).suffixes))))
+    for file, place in places:
         copy(file, place)
     quotes.refresh_docs(Path(root))
-    write_text(output, "".join(f"{place}\n" for place in places.values()))
+    write_text(output, "".join(f"{place}\n" for _, place in places))
 
 
 def _place(file: str) -> str:

@@ -23,6 +23,7 @@ from replication.workflow import code, release_0_3
 DIGEST = "[0-9a-f]{8}-[0-9a-f]{8}"
 # A label for other settings than the run's own. They enter the digest, and the label does not.
 VARIANT = r"\+[a-z0-9]+"
+MEASUREMENTS = "measurements"  # the folder for those of a recorded run
 
 
 def variant_label(*parts: object) -> str:
@@ -248,12 +249,12 @@ class Results:
         return f"{settings[:8]}-{json_digest([recipe.digest[-8:] for recipe in recipes])[:8]}"
 
     def from_other_code(self, files: Iterable[str]) -> list[str]:
-        """The accepted results and the ready-made weights that these files depend on."""
+        """The accepted and the ready-made results that these files depend on."""
         return sorted(
             Path(file).name
             for file, recipe in self.lineage(files).items()
             if file not in self.products
-            and (recipe.digest not in file if recipe else _is_checkpoint(file))
+            and (recipe.digest not in file if recipe else _is_ready_made(file))
         )
 
     def _identity(self, file: str) -> str:
@@ -268,6 +269,10 @@ class Results:
 
 def _is_checkpoint(file: str) -> bool:
     return file.endswith(".safetensors")
+
+
+def _is_ready_made(file: str) -> bool:
+    return _is_checkpoint(file) or Path(file).parent.name == MEASUREMENTS
 
 
 def _filled(rule: Any, wildcards: dict[str, str], digest: str) -> str:

@@ -17,11 +17,19 @@ PIECES = {"tokens": result("apml_merge")}
 TASKS = PIECES | {"tasks": result("apml_split")}
 STAGE = TASKS | {"backbone": result("apml_pretrain")}
 JUDGES = {name: result("apml_train_judge", judge=name) for name in ("embedder", "classifier")}
-MEASURED = {"measured": result("apml_measure", seed=APML["seeds"])}
-ENERGIES = {"energies": result("apml_free_energy", seed=APML["seeds"])}
 STUDIES = {"studies": result("apml_case_studies", seed=APML["seeds"][0])}
 APML_MEMORY = 3000 + APML["backbone"]["depth"] * APML["backbone"]["width"] ** 2 // 1500
 APML_PAPER = {"reported": reported("apml/results")}
+APML_RUN = RecordedRun("apml", config, ROOT)
+
+
+def of_all_seeds(rule, name):
+    files = [APML_RUN.input(f"seed{x}-{name}", result(rule, seed=x)) for x in APML["seeds"]]
+    return lambda w: [file(w) for file in files]
+
+
+MEASURED = {"measured": of_all_seeds("apml_measure", "metrics.csv.gz")}
+ENERGIES = {"energies": of_all_seeds("apml_free_energy", "energies.npz")}
 
 
 def apml_scale():

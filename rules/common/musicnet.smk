@@ -8,10 +8,14 @@ EXPERIMENTS = {
     for x in ("reset", "original", "fine_tuned", "control", "equal_batch", "equal_control")
 }
 BY_COMPOSER = {name: {"composer": name} for name in COMPOSERS}
-NUMBERS, BASES = {n: {"number": n} for n in MUSICNET["run"]}, {
-    x: {"base": x} for x in MUSICNET["bases"]
+MUSICNET_RUN = RecordedRun("musicnet", config, ROOT)
+PRECISION = {
+    f"measured.{base}.{n}": MUSICNET_RUN.input(
+        f"model{n}-{base}.csv.gz", result("musicnet_evaluate", number=n, base=base)
+    )
+    for base in MUSICNET["bases"]
+    for n in MUSICNET["run"]
 }
-PRECISION = each(NUMBERS, **each(BASES, measured=result("musicnet_evaluate")))
 TRANSCRIBING_MODEL = result("musicnet_published", number=4)
 PACKAGED_ONSETS = os.path.relpath(PACKAGE / "musicnet/onsets.safetensors")
 # Seconds on one core for a step on all recordings, by model. They only give estimates.

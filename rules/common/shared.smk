@@ -7,6 +7,7 @@ from replication.errors import EncoreError
 from replication.files import read_yaml
 from replication.version import PACKAGE, WORKFLOW
 from replication.workflow import machine, scale, settings
+from replication.workflow.recorded import RecordedRun
 from replication.workflow.results import (
     VARIANT,
     Options,
