@@ -35,8 +35,8 @@ class RecordedRun:
 
     def to_keep(self, provenance: str) -> dict[str, Input | str]:
         """The `named` inputs of the rule that records a run. One that is read stays as it is."""
-        files = {} if self.is_read else {**self._made, "provenance": provenance}
-        return {f"named.{self.folder / name}": file for name, file in files.items()}
+        files: dict[str, Input | str] = {**self._made, "provenance": provenance}
+        return {} if self.is_read else {f"named.{self.folder / k}": x for k, x in files.items()}
 
     @plain_errors()
     def _file(self, name: str) -> str:
