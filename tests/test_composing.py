@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 import wave
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
@@ -20,10 +20,12 @@ from songs import E_MAJOR, TICKS, UNTRAINED, band, events_of, parts_of, played, 
 import replication
 from replication.cli import main
 from replication.errors import EncoreError
-from replication.fewshot.endings import ends_at_home
+from replication.fewshot.endings import closed, ends_at_home
 from replication.learning.checkpoints import Checkpoint
+from replication.music.keys import Key
 from replication.music.midi import read_song
 from replication.music.musicianship import outer_parallels
+from replication.music.notes import Notes
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +86,21 @@ def test_a_piece_ends_on_its_tonic_in_the_key_length_and_tempo_asked_for(trios, 
     last = notes[notes[:, 1] > notes[:, 0].max()]
     assert last[:, 2].min() % 12 == 10 and last[:, 0].max() % 1 == 0 and last[:, 1].max() <= 18
     assert ends_at_home(piece.song, 10) and not ends_at_home(piece.song, 5)
+
+
+@pytest.mark.parametrize(
+    ("key", "last", "expected"),
+    [
+        ("G", [43, 62, 66, 67], {7, 11, 2}),  # a leading note against the tonic
+        ("G", [43, 58, 62, 67], {7, 11, 2}),  # a minor chord in a major key
+        ("G", [43, 62, 67], {7, 2}),
+        ("Gm", [43, 59, 62, 67], {7, 11, 2}),  # a Picardy third
+    ],
+)
+def test_a_last_chord_is_replaced_only_if_it_is_not_the_tonics(trios, key, last, expected):
+    song = replace(read_song(next(trios.iterdir())), notes=Notes.of(last, 0, 3))
+    assert ends_at_home(song, 7)
+    assert set(closed(song, Key.parse(key), 0, 3).pitched.pitch % 12) == expected
 
 
 def test_a_loop_fills_its_bars_exactly_and_a_count_of_notes_is_kept(trios, generate):

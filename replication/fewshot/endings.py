@@ -30,8 +30,8 @@ def ends_at_home(song: Song, tonic: int) -> bool:
 
 
 def closed(song: Song, key: Key, start: float, end: float) -> Song:
-    """With a tonic chord from its last strong beat until `end`, unless it ends at home."""
-    if not len(song.pitched) or ends_at_home(song, key.tonic):
+    """With a tonic chord from its last strong beat until `end`, unless it ends on one."""
+    if not len(song.pitched) or (ends_at_home(song, key.tonic) and _is_triad(song.pitched, key)):
         return song
     notes, last = song.notes, song.pitched.onset.max()
     bar = song.bars.number(last)
@@ -69,6 +69,12 @@ def closed(song: Song, key: Key, start: float, end: float) -> Song:
         ),
     )
     return replace(song, notes=concatenate([kept, chord]))
+
+
+def _is_triad(notes: Notes, key: Key) -> bool:
+    """Whether the last chord has no note but the tonic's. A minor key's may be major."""
+    degrees = set((notes.pitch[notes.release > notes.onset.max()] - key.tonic) % 12)
+    return degrees <= {0, 4, 7} or (key.is_minor and degrees <= {0, 3, 7})
 
 
 def _nearest(pitch: int, classes: np.ndarray) -> int:

@@ -18,7 +18,7 @@ from replication.music.comparing import NAMES, Comparison
 from replication.music.notes import Notes
 from replication.music.song import DRUMS, PEDAL, Song
 
-BLUE, ORANGE, GREY = "#0173b2", "#de8f05", "#8c8c8c"
+BLUE, ORANGE, GREY, BLACK = "#0173b2", "#de8f05", "#8c8c8c", "#000000"
 PARTS = (
     BLUE,
     ORANGE,
@@ -32,7 +32,6 @@ PARTS = (
     "#882255",
     "#fbafe4",
     "#117733",
-    "#000000",
 )
 AROUND = 32  # quarter notes of the user's music that are shown on each side of the new
 
@@ -42,7 +41,8 @@ def song_roll(song: Song, given: int, path: str | Path) -> None:
     only those near the others are shown."""
     notes, drums = song.notes, song.programs == DRUMS
     # A drum's length means nothing, and is often too short to see.
-    notes = replace(notes, duration=np.where(drums, 0.2, notes.duration))
+    notes = replace(notes, duration=np.where(drums, 0.2, notes.duration), pitch=notes.pitch.copy())
+    kit, notes.pitch[drums] = np.unique(notes.pitch[drums], return_inverse=True)  # a row for each
     new = np.arange(len(notes)) >= given
     start, end = 0.0, float(song.struck.release.max())
     if given and new.any():
@@ -57,12 +57,13 @@ def song_roll(song: Song, given: int, path: str | Path) -> None:
     )[:, 0]
     playing = [n for n in np.unique(notes.track[new]) if song.parts[n].program != PEDAL]
     palette = dict(zip(playing, cycle(PARTS)))
+    palette |= {n: BLACK for n in playing if song.parts[n].program == DRUMS}
     colours = np.where(new, [palette.get(n, GREY) for n in notes.track], GREY)
     for axes, shown in zip(rows, strips, strict=True):
         draw_notes(axes, notes[shown], colours[shown])
         axes.set(xlim=(start, end), xlabel="")
         if shown is drums:
-            axes.set(yticks=[], ylabel="Drums")
+            axes.set(yticks=[], ylabel="Drums", ylim=(-1, len(kit)))
     rows[-1].set_xlabel("Beat")
     if song.signatures:
         _draw_bars(list(rows), song.bars, start, end)
