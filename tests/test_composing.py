@@ -221,6 +221,20 @@ def test_an_infill_changes_only_the_notes_of_its_bars_and_part(
     } <= {x % 12 for x in E_MAJOR}
 
 
+def test_an_infill_takes_the_drums_of_the_bars_around_it(generate, tmp_path):
+    tune = played([60, 62, 64, 67] * 32, np.arange(128), 1, 0)
+    verse = played([37] * 64, np.arange(64), 0.1, 9)
+    chorus = played([36, 42, 38, 49] * 64, 64 + np.arange(256) / 4, 0.1, 9)
+    tracks = [track(tune), track(verse + chorus)]
+    mido.MidiFile(ticks_per_beat=TICKS, tracks=tracks).save(tmp_path / "in.mid")
+
+    def kit(span):
+        (piece,) = generate(infill=tmp_path / "in.mid", span=span, part="2", output=None)
+        return set(piece.song.notes.pitch[piece.given :])
+
+    assert kit("5-6") == {37} and 37 not in kit("25-26") and len(kit("25-26")) > 1
+
+
 def test_a_note_held_into_the_span_is_not_cut_short(generate, tmp_path):
     notes = played([60, 62] * 6, np.arange(12), 1, 0) + played([64], [3], 8, 0)
     mido.MidiFile(ticks_per_beat=TICKS, tracks=[track(notes)]).save(tmp_path / "in.mid")

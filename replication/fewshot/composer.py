@@ -27,6 +27,7 @@ from replication.music.tempo import Tempi
 AT_ONCE = 16  # samples
 LEADING_UP = 1000  # notes of the user's music that are followed, for their echoes
 FOLLOWING = 96  # notes after a rewritten span that the network is shown
+NEARBY = 16 * TICKS  # on each side of such a span: the user's music whose habits it takes
 
 
 class Composer:
@@ -50,10 +51,7 @@ class Composer:
     ) -> Iterator[Song]:
         """The new notes of each sample. Their parts are `players`."""
         plan = self.plan
-        heights = {slot: self.parts[slot].height + self.shift for slot in self.task.free}
-        bars = self.task.brief.bars
-        bar = round(bars.signature(bars.number(plan.start)).bar * TICKS) if plan.signatures else 0
-        habits = Habits.of(self.examples, heights, bar, self.user) if rules else None
+        habits = self._habits() if rules else None
         for numbers in batched(range(samples), AT_ONCE, strict=False):
             drafts = [
                 Draft(
@@ -75,6 +73,18 @@ class Composer:
 
     def longest_copy(self, song: Song) -> int:
         return int(self.copies.lengths(song.pitched.pitch).max(initial=0))
+
+    def _habits(self) -> Habits:
+        plan, bars, user = self.plan, self.task.brief.bars, self.user
+        heights = {slot: self.parts[slot].height + self.shift for slot in self.task.free}
+        bar = round(bars.signature(bars.number(plan.start)).bar * TICKS) if plan.signatures else 0
+        if not (user and plan.is_inside):
+            return Habits.of(self.examples, heights, bar, user)
+        # A quiet verse must not get the drums of the chorus.
+        ticks, slots = user.events[:, TICK], user.events[:, SLOT]
+        near = (self.task.start - NEARBY <= ticks) & (ticks < self.task.stop + NEARBY)
+        user = replace(user, events=user.events[near | ~np.isin(slots, slots[near])])
+        return Habits.of([user] if self.is_own_style else self.examples, heights, bar, user)
 
     def _encoded(self, own: Song) -> parts.Encoded:
         slots = {x.number: slot for x, slot in zip(self.plan.kept, self.slots, strict=False)}
@@ -109,14 +119,13 @@ class Composer:
             if plan.loops:
                 first = events[events[:, TICK] >= self.user.line(first_bar)][:LOOK_AHEAD]
                 given = (first + np.array([stop - self.user.line(first_bar), 0, 0, 0, 0])).tolist()
-            elif not (plan.closes or plan.notes):
+            elif plan.is_inside:
                 last_bar = self.user.last_bar
         key = plan.key
         tonic = (key.tonic - key.scale) % 12
         brief = Brief(
             bars, bool(plan.signatures), programs, tonic, key.is_minor, first_bar, last_bar, given
         )
-        at_once = bool(plan.closes or plan.notes or plan.loops)
         return Task(
             brief,
             free,
@@ -124,7 +133,7 @@ class Composer:
             stop,
             plan.notes or NEVER,
             before,
-            at_once,
+            not plan.is_inside,
             plan.loops and not self.user,
         )
 

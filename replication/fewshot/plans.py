@@ -49,6 +49,11 @@ class Plan:
     closes: bool = False  # whether the new music has to make an ending
     loops: bool = False
 
+    @property
+    def is_inside(self) -> bool:
+        """Whether the new notes lie within the user's music, which then says where they end."""
+        return not (self.closes or self.notes or self.loops)
+
 
 def new_piece(style: Style, wishes: Wishes) -> Plan:
     bars = Bars(style.signatures)
