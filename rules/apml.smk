@@ -293,11 +293,9 @@ for name, (shows, function, inputs, *more) in APML_ITEMS.items():
     getattr(rules, f"apml_{name}").rule.docstring = f"APML, {name}: {shows}."
 
 
-# These need the music or the models, which a recorded run does not keep.
-NOT_REBUILT = {"sources", "tasks", "quality", "costs", "figure4", "figure5", *APML["cases"]}
-APML_SHOWN = outputs_of(
-    *(f"apml_{x}" for x in APML_ITEMS if not (APML_RUN.is_read and x in NOT_REBUILT))
-)
+# A recorded run keeps neither music nor models, so it gives only the items that need no more.
+REBUILT = [k for k, x in APML_ITEMS.items() if x[2].keys() <= {*MEASURED, *ENERGIES, *APML_PAPER}]
+APML_SHOWN = outputs_of(*(f"apml_{x}" for x in (REBUILT if APML_RUN.is_read else APML_ITEMS)))
 
 
 use rule provenance as apml_provenance with:
