@@ -21,13 +21,13 @@ def add_cpu_hints(graph: Graph) -> None:
 
 
 def _is_worth_storing(node: Node) -> bool:
-    """A transposed copy, the causal mask and rounded attention weights cost more when each loop
-    that reads them computes them again."""
+    """A transposed copy, the causal mask, rounded attention weights and a rotation's sines and
+    cosines cost more when each loop that reads them computes them again."""
     if node.target is aten.clone.default:
         return not _input(node).meta["val"].is_contiguous()
     if node.target is aten._to_copy.default:
         return _input(node).target is aten._softmax.default
-    return node.target is aten.triu.default
+    return node.target in (aten.triu.default, aten.sin.default, aten.cos.default)
 
 
 def _input(node: Node) -> Node:

@@ -5,11 +5,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from replication.learning.compute import hardware_name
+
 LEAST_ROWS_FOR_ONEDNN = 64
 # On AMD processors with AVX-512, oneDNN's float32 product is twice as fast as the default, MKL's.
-# With AVX2 alone it is slower.
-ONEDNN_IS_FASTER = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
-    torch.ops.mkldnn, "_linear_pointwise"
+# With AVX2 alone it is slower, and on an Intel Xeon MKL's was up to 1.6 times as fast.
+ONEDNN_IS_FASTER = (
+    "AMD" in hardware_name("cpu")
+    and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 )
 
 
