@@ -79,7 +79,9 @@ def compile_traced(function: Flat, example: list[Tensor]) -> Flat:
         "pattern_matcher": False,  # it would swap in fused attention
         "compile_threads": 1,  # more would take other jobs' cores
         "fallback_random": True,  # the same dropout masks as without compiling
-        "cpp_wrapper": on_cpu,  # one C++ file compiles twice as fast as one for each loop
+        "cpp_wrapper": on_cpu,  # or each loop is a C++ file, which compiles half as fast
+        # Optimised as hard as the loops, the code that calls them takes most of the compile time.
+        "cpp_wrapper_build_separate": True,
     }
     # Unlike `torch._inductor.compile`, this finds an earlier job's code in the compiler's cache.
     with torch.no_grad():
