@@ -17,6 +17,7 @@ from replication.learning.engines import FastEngine, HigherEngine
 from replication.learning.evaluation import Condition, Evaluator
 from replication.learning.fast import linear
 from replication.learning.fast.layers import FastLayers
+from replication.learning.fast.tracing import Kernel
 from replication.learning.gradients import gradient_of
 from replication.learning.maml import InnerConfig, loss_on, maml_loss
 from replication.learning.params import per_task
@@ -158,6 +159,16 @@ def test_either_matrix_product_matches_higher(onednn, monkeypatch):
     model, params, tasks = prepared("transformer", SMALL, (1, 10, 20))
     ours = FastEngine(model, Compute()).maml(InnerConfig(0.5, 1), 5)(params, tasks)[1]
     assert relative_error(ours, by_higher(model, InnerConfig(0.5, 1), 5)(params, tasks)[1]) < 1e-4
+
+
+@pytest.mark.parametrize("callers", [True, False])
+def test_a_step_drops_subnormal_numbers_and_leaves_the_callers_setting(callers):
+    least = torch.tensor(torch.finfo().tiny)
+    if not torch.set_flush_denormal(callers):
+        pytest.skip("this processor cannot drop them")
+    inside, after = Kernel(lambda x: x / 2 * 2, Compute())(least), least / 2 * 2
+    torch.set_flush_denormal(False)
+    assert inside == 0 and after == (0 if callers else least)
 
 
 @both

@@ -4,6 +4,7 @@ import ctypes
 import os
 import platform
 import shutil
+import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -130,6 +131,17 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
+
+
+@contextmanager
+def subnormals_as_zero() -> Iterator[None]:
+    """Trained attention gives many weights below 1e-38, on which Intel's processors are slow."""
+    was_on = sys.float_info.min / 2 == 0  # PyTorch has no way to ask
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(was_on)
 
 
 def has_bfloat16(device: str) -> bool:

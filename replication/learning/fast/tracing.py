@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils import _pytree as pytree
 
-from replication.learning.compute import Compute
+from replication.learning.compute import Compute, subnormals_as_zero
 from replication.learning.fast.hints import add_cpu_hints
 from replication.learning.seeding import seeded
 
@@ -27,14 +27,16 @@ class Kernel:
 
     def __call__(self, *arguments: Any) -> Any:
         if self.compute.device == "cpu" and not self.compute.compiled:
-            return self.function(*arguments)
+            with subnormals_as_zero():
+                return self.function(*arguments)
         leaves, layout = pytree.tree_flatten(arguments)
         shapes = tuple(None if leaf is None else (leaf.shape, leaf.dtype) for leaf in leaves)
         tensors = [leaf.contiguous() for leaf in leaves if leaf is not None]
         if shapes not in self.prepared:
             with seeded(0):  # so that rehearsals use up none of the caller's random numbers
                 self.prepared[shapes] = self._prepare(tensors, shapes, layout)
-        return self.prepared[shapes](tensors)
+        with subnormals_as_zero():
+            return self.prepared[shapes](tensors)
 
     def _prepare(
         self, example: list[Tensor], shapes: tuple, layout: pytree.TreeSpec
