@@ -52,7 +52,7 @@ class Composer:
         """The new notes of each sample. Their parts are `players`."""
         plan = self.plan
         habits = self._habits() if rules else None
-        for numbers in batched(range(samples), AT_ONCE, strict=False):
+        for numbers in batched(range(samples), AT_ONCE):
             drafts = [
                 Draft(
                     self.task,
