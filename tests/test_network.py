@@ -99,6 +99,24 @@ def test_muon_steps_as_pytorchs_does(shape):
     assert (moves[0] - moves[1]).norm() < 0.03 * moves[1].norm()
 
 
+def test_muons_threads_change_no_bit_and_leave_out_no_matrix():
+    rng, shapes = torch.Generator().manual_seed(0), [(48, 16), (16, 48), (16, 16)] * 5
+    start, grads = ([torch.randn(x, generator=rng) for x in shapes] for _ in range(2))
+
+    def stepped(numbers, threads):
+        weights = [start[n].clone() for n in numbers]
+        for weight, n in zip(weights, numbers, strict=True):
+            weight.grad = grads[n]
+        Muon(weights, 0.1, 0.5, threads).step()
+        return weights
+
+    every = range(len(shapes))
+    for n, one, many in zip(every, stepped(every, 1), stepped(every, 4), strict=True):
+        assert torch.equal(one, many)
+        (alone,) = stepped([n], 1)
+        assert (many - alone).norm() < 0.03 * (alone - start[n]).norm()
+
+
 def test_a_token_of_probability_0_is_never_drawn():
     logits = torch.tensor([0.0, 0.25, 0.0, 0.75, 0.0]).log()
     uniforms = torch.tensor([0.0, 0.24, 0.26, 1 - 2**-24])

@@ -34,7 +34,9 @@ class OptimizerConfig:
 class Optimizer:
     """PyTorch's optimisers, with their state in a plain dictionary that a checkpoint can hold."""
 
-    def __init__(self, weights: Params, config: OptimizerConfig, state: dict[str, Tensor]) -> None:
+    def __init__(
+        self, weights: Params, config: OptimizerConfig, state: dict[str, Tensor], threads: int = 1
+    ) -> None:
         self.weights = weights
         hidden = [name for name in weights if config.matrix_rate and name.endswith(".hidden")]
         others = [weight for name, weight in weights.items() if name not in hidden]
@@ -47,7 +49,9 @@ class Optimizer:
         ]
         if hidden:
             matrices = [weights[name] for name in hidden]
-            self.parts.append(Muon(matrices, config.matrix_rate, weight_decay=0.05))
+            self.parts.append(
+                Muon(matrices, config.matrix_rate, weight_decay=0.05, threads=threads)
+            )
         self.owners = {name: self.parts[name in hidden] for name in weights}
         for key, tensor in state.items():
             name, part = key.rsplit("/", 1)

@@ -57,7 +57,7 @@ def train(
     state = _resume(unfinished, start.config, compute.device) if unfinished.exists() else start
     params = {name: param.to(compute.device, copy=True) for name, param in state.weights.items()}
     schedule = OptimizerConfig(**start.config["descent"])
-    optimizer = Optimizer(params, schedule, state.optimizer)
+    optimizer = Optimizer(params, schedule, state.optimizer, compute.workers)
     history, step, code = list(state.history), state.step, commit()
     began = saved = time.monotonic()
 
