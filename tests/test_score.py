@@ -42,6 +42,16 @@ def test_the_same_sound_gets_the_same_score_and_style(styles, tmp_path):
     assert max(saved) > 1.5 * min(saved)
 
 
+def test_the_examples_metre_counts_towards_a_score(styles):
+    network = weights.load()
+    jigs, reels = ([encoded(network, x) for x in read_pieces(styles / k)] for k in ("jig", "reel"))
+    # Three examples and four metres make a total of 3.6, and a window has 120 tokens.
+    for examples, chance in [([], 1 / 4), (jigs[1:], 3.15 / 3.6), (reels[1:], 0.15 / 3.6)]:
+        scorer = Scorer(network, examples)
+        extra = scorer.nll(jigs[0]) - scorer.nll_of_notes(jigs[0])
+        assert extra == pytest.approx(-np.log(chance) / 120)
+
+
 def test_a_file_is_never_its_own_example(styles, tmp_path, caplog):
     tune = dances("jig", 12)[0]
     (file,) = folder_with(tmp_path / "alone", [tune]).iterdir()

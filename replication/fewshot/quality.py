@@ -144,7 +144,7 @@ def write(
     note = (
         f"Means over {pieces} pieces, each from up to {EXAMPLES} examples. The real piece is a "
         f"further {split} piece of their style, and the 95% intervals are over those pieces. "
-        f"Gains are nats per token, as `encore score` gives them, over {files} cases."
+        f"Gains are nats per token over {files} cases, as in `encore score` but without the metre."
     )
     tables.write(frame.drop(columns="title"), shown, out, title="The generator", note=note)
     copy_weights(checkpoint, out)

@@ -1,5 +1,6 @@
 """The NLL of music in the standard form, given examples, under weights of either kind."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,6 +23,9 @@ from replication.music.pieces import Piece
 WINDOW, WINDOWS_AT_ONCE = 40, 8
 ROOM = 2 * WINDOW  # for the rests in a window too
 SHOWN, MOST_SETS = 448, 4  # notes of the examples at a time, and different sets of them
+# The standard form has three metres and free time. This is added to the examples' count of each,
+# and fits how the metres vary within the training styles.
+METRES, PSEUDO_COUNT = 4, 0.15
 type Tokens = Any  # `Triples` or `Encoded`, as the weights need
 
 
@@ -36,6 +40,7 @@ class Scorer:
         self.network, self.in_parts = network, bool(network.size.echoes)
         arrays = [x.events if self.in_parts else x for x in examples]
         songs = [examples[n] for n in sorted(range(len(arrays)), key=lambda n: arrays[n].tobytes())]
+        self.metres = [x.signatures for x in examples] if self.in_parts else []
         rng, self.caches = generator(0, "score"), []
         for _ in range(min(-(-sum(map(len, arrays)) // SHOWN), MOST_SETS)):
             if self.in_parts:
@@ -46,7 +51,18 @@ class Scorer:
             self.caches.append(network.read(row, ROOM))
 
     def nll(self, song: Tokens) -> float:
-        """Nats per token, over each note's pitch, duration and advance."""
+        """Nats per token. A network that is told the metre pays for that in each window.
+
+        Otherwise jigs would be no better examples for a jig than reels are.
+        """
+        if not self.in_parts:
+            return self.nll_of_notes(song)
+        alike = self.metres.count(song.signatures) + PSEUDO_COUNT
+        chance = alike / (len(self.metres) + METRES * PSEUDO_COUNT)
+        return self.nll_of_notes(song) - math.log(chance) / (3 * WINDOW)
+
+    def nll_of_notes(self, song: Tokens) -> float:
+        """Over each note's pitch, duration and advance."""
         windows, counted = _in_parts(song) if self.in_parts else _in_triples(song)
         nll = np.empty(counted.shape)
         caches = self.caches or [KeyValueCache(ROOM)]

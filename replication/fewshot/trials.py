@@ -78,14 +78,17 @@ def trials(
 
 
 def nlls(network: Network, book: Songbook, case: Case) -> list[float]:
-    """The piece's NLL alone, after its style's examples, and after another's."""
+    """The piece's NLL alone, after its style's examples, and after another's.
+
+    The metre's share is left out, since it would give a gain to any network.
+    """
     song = book.song(case.song)
     start = replace(song, events=song.events[:SCORED])
     # As in `encore score`, another version of the song is no example.
     itself = Phrases([song.events[:, PITCH]])
     sets = (map(book.song, x) for x in ([], case.examples, case.others))
     unlike = ([x for x in own if not itself.copies(x.events[:, PITCH]).any()] for own in sets)
-    return [Scorer(network, examples).nll(start) for examples in unlike]
+    return [Scorer(network, examples).nll_of_notes(start) for examples in unlike]
 
 
 def _saved(song: Song, key: Key) -> Song:
