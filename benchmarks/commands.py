@@ -13,8 +13,10 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from replication.corpora import bundled
 from replication.files import write_text
 from replication.learning.compute import hardware_name, has_bfloat16
+from replication.music.pieces import Source
 
 
 def commands(data: Path, scratch: Path) -> dict[str, list[object]]:
@@ -24,6 +26,10 @@ def commands(data: Path, scratch: Path) -> dict[str, list[object]]:
             (scratch / f"{name}{count}").mkdir()
             for file in files[:count]:
                 (scratch / f"{name}{count}" / file.name).symlink_to(file)
+    (scratch / "chorales").mkdir()
+    for name in ("bwv10.7", "bwv103.6", "bwv114.7"):
+        (file,) = bundled.files(f"bach/{name}.mxl")
+        (scratch / f"chorales/{name}.mid").write_bytes(bytes(Source(file).sequence()[0]))
     sound, rate = soundfile.read(data / "musicnet/audio_excerpts/2105_offset0.wav")
     for seconds in (60, 600):
         soundfile.write(scratch / f"{seconds}.flac", np.resize(sound, seconds * rate), rate)
@@ -42,9 +48,11 @@ def commands(data: Path, scratch: Path) -> dict[str, list[object]]:
             "weights=recorded",
             "test_batches=20",
         ],
-        "generate_200": [*generate, "--like", *three],
+        "generate_16_bars": [*generate, "--bars", 16, "--like", "chorales"],
+        "generate_8_samples": [*generate, "--bars", 16, "--samples", 8, "--like", "chorales"],
+        "generate_200": [*generate, "--notes", 200, "--like", *three],
         "generate_2000": [*generate, "--notes", 2000, "--like", *three],
-        "generate_200_like_1000": [*generate, "--like", "maestro1000"],
+        "generate_200_like_1000": [*generate, "--notes", 200, "--like", "maestro1000"],
         "score_1": ["score", lakh[0], "--like", *three],
         "score_10": ["score", *lakh[:10], "--like", *three],
         "compare_100": ["compare", "maestro100", "lakh100"],
@@ -80,7 +88,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("data"))
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     parser.add_argument("--repeats", type=int, default=3, help="of each timing (default 3)")
-    parser.add_argument("--only", nargs="+", metavar="NAME")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="the file keeps its other rows")
     given, rows = parser.parse_args(), []
     about = {
         "hardware": hardware_name("cpu"),
@@ -101,6 +109,9 @@ def main() -> None:
             )
             print("{name}: {seconds} s ({low} to {high})".format(**rows[-1]), flush=True)
     if given.json:
+        if given.only and given.json.exists():
+            kept = json.loads(given.json.read_bytes())
+            rows = list({row["name"]: row for row in kept + rows}.values())
         write_text(given.json, json.dumps(rows, indent=1) + "\n")
 
 
