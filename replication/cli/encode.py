@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         choices=list(ENCODINGS),
         default="sixteenth",
         help="sixteenth (the default) is MuML's text, muml-* are what its authors ran, and "
-        "faithful is the generator's",
+        "faithful keeps every note",
     )
 
 

@@ -79,9 +79,7 @@ def generate(
         written = pieces(network, like, wishes, *how, opening, accompany, infill, span, part)
     elif unknown := [f"--{name}" for name in given if name not in ("notes", "opening")]:
         cause = f"these weights know no bars or parts, and so cannot do {', '.join(unknown)}"
-        raise FileError(
-            weights or stored.PACKAGED, f"{cause}; `snakemake generator` trains ones that can"
-        )
+        raise FileError(weights or stored.PACKAGED, f"{cause}; the packaged ones can")
     else:
         written = pieces_of_triples(network, like, opening, notes or NOTES_OF_TRIPLES, *how)
     found = []
