@@ -34,6 +34,7 @@ PARTS = (
     "#117733",
 )
 AROUND = 32  # quarter notes of the user's music that are shown on each side of the new
+LONGEST_NAME = 30  # letters of a part's name, which files often use for credits
 
 
 def song_roll(song: Song, given: int, path: str | Path) -> None:
@@ -48,10 +49,11 @@ def song_roll(song: Song, given: int, path: str | Path) -> None:
     if given and new.any():
         start = max(notes.onset[new].min() - AROUND, start)
         end = min(notes.release[new].max() + AROUND, end)
-    seen = np.sum((start <= notes.onset) & (notes.onset < end))
-    width = np.clip(max(seen / 60, (end - start) / 8), 9, 40)
+    seen = (start <= notes.release) & (notes.onset <= end)
+    width = np.clip(max(seen.sum() / 60, (end - start) / 8), 9, 40)
     figure = Figure(figsize=(float(width), 4.5 + drums.any()), layout="constrained")
-    strips = [x for x in (song.programs < DRUMS, drums) if x.any()]
+    pitched, drums = seen & (song.programs < DRUMS), seen & drums
+    strips = [x for x in (pitched, drums) if x.any()]
     rows = figure.subplots(
         len(strips), sharex=True, squeeze=False, height_ratios=[4, 1][: len(strips)]
     )[:, 0]
@@ -70,11 +72,22 @@ def song_roll(song: Song, given: int, path: str | Path) -> None:
     labels = [("Your file", GREY)] * bool(given) + [
         (song.parts[n].name, palette[n]) for n in playing
     ]
-    if handles := [Patch(color=colour, label=name) for name, colour in labels if name]:
-        legend = figure.legend(handles=handles, loc="outside upper center", ncols=7, frameon=False)
-        for text in legend.get_texts():
-            text.set_parse_math(False)
+    _draw_legend(figure, [(name[:LONGEST_NAME], colour) for name, colour in labels if name])
     _save(figure, path)
+
+
+def _draw_legend(figure: Figure, labels: list[tuple[str, str]]) -> None:
+    if not labels:
+        return
+    inches = 0.8 + 0.09 * max(len(name) for name, _ in labels)  # of one column
+    legend = figure.legend(
+        handles=[Patch(color=colour, label=name) for name, colour in labels],
+        loc="outside upper center",
+        ncols=int(figure.get_figwidth() / inches),
+        frameon=False,
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)
 
 
 def draw_notes(axes: Axes, notes: Notes, colours: Any) -> None:
