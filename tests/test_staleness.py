@@ -152,6 +152,7 @@ def test_a_smaller_run_is_not_recorded_over_the_recorded_one(tmp_path):
     [
         ("provenance", [], {"weights": "recorded"}),
         ("apml_provenance", [], {}),
+        ("generator_provenance", [], {}),
     ],
 )
 def test_the_documented_runs_may_be_recorded_again(rule, files, overrides, tmp_path):
