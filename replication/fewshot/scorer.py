@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import batched
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from replication.fewshot.network import Network, Passages
 from replication.fewshot.records import RELATION, as_passages, is_note, window
@@ -36,8 +39,8 @@ def encoded(network: Network, piece: Piece) -> Tokens:
 class Scorer:
     """Reads the examples once, for any number of pieces. Their order makes no difference."""
 
-    def __init__(self, network: Network, examples: Sequence[Tokens]) -> None:
-        self.network, self.in_parts = network, bool(network.size.echoes)
+    def __init__(self, network: Network, examples: Sequence[Tokens], threads: int = 1) -> None:
+        self.network, self.threads, self.in_parts = network, threads, bool(network.size.echoes)
         arrays = [x.events if self.in_parts else x for x in examples]
         songs = [examples[n] for n in sorted(range(len(arrays)), key=lambda n: arrays[n].tobytes())]
         self.metres = [x.signatures for x in examples] if self.in_parts else []
@@ -66,13 +69,21 @@ class Scorer:
         windows, counted = _in_parts(song) if self.in_parts else _in_triples(song)
         nll = np.empty(counted.shape)
         caches = self.caches or [KeyValueCache(ROOM)]
-        for number, cache in enumerate(caches):
-            own = np.arange(number, len(nll), len(caches))
-            for rows in (own[n : n + WINDOWS_AT_ONCE] for n in range(0, len(own), WINDOWS_AT_ONCE)):
-                some = Passages(*(x[rows] for x in windows if x is not None))
-                for field, x in enumerate(self.network(some, cache.repeated(len(rows)))):
-                    chosen = np.take_along_axis(x, some.tokens[..., field, None], -1)
-                    nll[rows, :, field] = -chosen[..., 0]
+
+        def fill(cache: KeyValueCache, rows: np.ndarray) -> None:
+            some = Passages(*(x[rows] for x in windows if x is not None))
+            for field, x in enumerate(self.network(some, cache.repeated(len(rows)))):
+                chosen = np.take_along_axis(x, some.tokens[..., field, None], -1)
+                nll[rows, :, field] = -chosen[..., 0]
+
+        batches = [
+            (cache, np.array(rows))
+            for number, cache in enumerate(caches)
+            for rows in batched(range(number, len(nll), len(caches)), WINDOWS_AT_ONCE)
+        ]
+        # The products are too small for NumPy to share out well, so each thread takes a batch.
+        with threadpool_limits(1), ThreadPoolExecutor(self.threads) as pool:
+            list(pool.map(lambda x: fill(*x), batches))
         return float(nll[counted].mean())
 
 

@@ -1,6 +1,7 @@
 """`encore score`: how surprising music is to the network, with or without examples of a style."""
 
 import logging
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -16,6 +17,7 @@ from replication.music.folders import music_files, style_folders
 from replication.music.pieces import Paths, Piece, read_pieces
 
 log = logging.getLogger(__name__)
+THREADS = min(os.cpu_count() or 1, 8)  # each takes about 100 MB
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def rank_styles(
 
 
 def _scores(network: Network, files: Paths, styles: list["Style"]) -> list[list[Score]]:
-    alone, rankings = Scorer(network, []), []
+    alone, rankings = Scorer(network, [], THREADS), []
     for piece in read_pieces(files):
         source, tokens = piece.source, encoded(network, piece)
         unguided = alone.nll(tokens)
@@ -83,7 +85,7 @@ class Style:
 
     @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.network, self.songs)
+        return Scorer(self.network, self.songs, THREADS)
 
     def scorer_for(self, piece: Piece) -> Scorer | None:
         """None if there is no other example."""
@@ -98,4 +100,4 @@ class Style:
             if self.name:
                 log.warning("%s is not ranked: it has no example but %s", self.name, piece.source)
             return None
-        return Scorer(self.network, list(compress(self.songs, ~copies)))
+        return Scorer(self.network, list(compress(self.songs, ~copies)), THREADS)
