@@ -56,8 +56,7 @@ def test_the_command_writes_valid_midi_at_the_examples_tempo_and_loudness(high, 
 def test_the_music_takes_the_examples_key_rhythm_and_texture(style, request, tmp_path):
     (piece,) = generate(request.getfixturevalue(style), tmp_path / "a.mid", notes=300, seed=0)
     example = tune(style, 0)
-    assert set(piece.notes.pitch % 12) <= set(example.pitch % 12)
-    assert len(set(piece.notes.pitch % 12)) >= 5
+    assert set(piece.notes.pitch % 12) == set(example.pitch % 12)
     assert set(piece.notes.duration) == set(example.duration)
     # No limit forces these: small steps in the one style, and three-note chords in the other.
     if style == "high":
