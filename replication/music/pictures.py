@@ -72,22 +72,15 @@ def song_roll(song: Song, given: int, path: str | Path) -> None:
     labels = [("Your file", GREY)] * bool(given) + [
         (song.parts[n].name, palette[n]) for n in playing
     ]
-    _draw_legend(figure, [(name[:LONGEST_NAME], colour) for name, colour in labels if name])
+    if handles := [Patch(color=x, label=name[:LONGEST_NAME]) for name, x in labels if name]:
+        inches = 0.8 + 0.09 * max(len(str(x.get_label())) for x in handles)  # of one column
+        _draw_legend(figure, handles=handles, ncols=int(width / inches), frameon=False)
     _save(figure, path)
 
 
-def _draw_legend(figure: Figure, labels: list[tuple[str, str]]) -> None:
-    if not labels:
-        return
-    inches = 0.8 + 0.09 * max(len(name) for name, _ in labels)  # of one column
-    legend = figure.legend(
-        handles=[Patch(color=colour, label=name) for name, colour in labels],
-        loc="outside upper center",
-        ncols=int(figure.get_figwidth() / inches),
-        frameon=False,
-    )
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+def _draw_legend(figure: Figure, **options: Any) -> None:
+    for text in figure.legend(loc="outside upper center", **options).get_texts():
+        text.set_parse_math(False)  # the name of a part or a folder may hold dollar signs
 
 
 def draw_notes(axes: Axes, notes: Notes, colours: Any) -> None:
@@ -129,9 +122,7 @@ def distance_curves(comparison: Comparison, names: list[str], path: str | Path) 
     # No font can draw the stand-ins that Python uses for a name's bytes that are not UTF-8.
     names = [os.fsencode(name).decode(errors="replace") for name in names]
     labels = [*(f"within {side}: {x}" for side, x in zip("AB", names, strict=True)), "between them"]
-    legend = figure.legend(axes.lines, labels, loc="outside upper center", ncols=3)
-    for text in legend.get_texts():
-        text.set_parse_math(False)  # a folder's name may hold dollar signs
+    _draw_legend(figure, handles=axes.lines, labels=labels, ncols=3)
     figure.supxlabel(comparison.verdict, fontsize=11, wrap=True)
     _save(figure, path)
 
